@@ -1,0 +1,231 @@
+"""Some rows of a table, with their conversions to arrays."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .columns import Array, Column, as_text, join_columns
+from .errors import CellError, explained, refuse
+from .labels import encode_labels, first_equal_row, run_starts
+from .numerals import parse_flag, parse_numbers
+from .origin import DecimalHint, Notation, Origin, Places
+from .times import UnclearDateError, parse_times, typed_times
+
+_MISSING = "is missing"
+_Parser = Callable[[pl.Series, Notation, DecimalHint], pl.Series]
+
+
+class Batch:
+    """Rows that remember where they came from. The arrays returned may be read-only views of the source."""
+
+    def __init__(self, columns: Mapping[str, Column], places: Places) -> None:
+        self._columns = columns
+        self._places = places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @staticmethod
+    def concat(batches: Sequence["Batch"]) -> "Batch":
+        """The rows of one or more batches with the same columns."""
+        batches = [batch for batch in batches if len(batch)] or batches[:1]
+        if len(batches) == 1:
+            return batches[0]
+        columns = {}
+        for name in batches[0]._columns:
+            with explained(f"column {name!r} changes its type part-way"):
+                columns[name] = join_columns([batch._columns[name] for batch in batches])
+        return Batch(columns, Places.concat([batch._places for batch in batches]))
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        start, stop, _ = slice(start, stop).indices(len(self))
+        columns = {name: column[start:stop] for name, column in self._columns.items()}
+        return Batch(columns, self._places.slice(start, stop))
+
+    def take(self, indices: Array | Sequence[int]) -> "Batch":
+        rows = np.asarray(indices, dtype=np.int64)
+        places = self._places.take(rows)
+        return Batch({name: column[rows] for name, column in self._columns.items()}, places)
+
+    def where(self, row: int) -> str:
+        """Such as "plays.csv, row 17": as a spreadsheet numbers a text file, and from 0 for other sources."""
+        return self._places.where(range(len(self))[row])
+
+    def value(self, name: str, row: int) -> Any:
+        """One cell, for a message."""
+        cell = self._columns[name][int(row)]
+        if isinstance(cell, str) and self.from_text(name):
+            return cell.strip()
+        return cell.to_list() if isinstance(cell, pl.Series) else cell
+
+    def from_text(self, name: str) -> bool:
+        """Whether the column came from a CSV-like file, so that its labels are text that may stand for integers."""
+        return any(origin.is_text for origin in self._places.origins.values())
+
+    def labels(self, name: str, *, allow_missing: bool = False) -> tuple[Array, Array | None]:
+        """(values, None) for typed integers; otherwise (distinct labels, int32 codes with -1 for missing)."""
+        column, from_text = self._columns[name], self.from_text(name)
+        if not from_text and _is_plain_integers(column):
+            return np.asarray(column), None
+        with self._checking(name):
+            labels, codes = encode_labels(column, trim=from_text)
+            if not allow_missing and codes.min(initial=0) < 0:
+                raise CellError(int(codes.argmin()), _MISSING)
+        return labels, codes
+
+    def vectors(self, name: str) -> Array | None:
+        """An (n, d) float64 array if the cells are lists of floats, else None."""
+        column = self._columns[name]
+        with self._checking(name):
+            if isinstance(column, np.ndarray):
+                column = _float_lists(column)
+            if not (isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float()):
+                return None
+            refuse(column.is_null(), _MISSING)
+            if isinstance(column.dtype, pl.List):
+                lengths = column.list.len()
+                width = lengths[0] if len(lengths) else 0
+                refuse(lengths != width, f"does not have {width} parts, as the first row does")
+                column = column.list.to_array(width)
+            vectors = column.to_numpy().astype(np.float64, copy=False)
+            refuse(pl.Series(~np.isfinite(vectors).all(axis=1)), "has a part that is missing or infinite")
+        return vectors
+
+    def keys(self, names: Sequence[str]) -> Array:
+        """One integer per row, equal exactly when the rows agree in all these columns."""
+        columns = [self._columns[name] for name in names]
+        if not len(self):
+            return np.empty(0, dtype=np.int64)
+        if len(columns) == 1 and _is_plain_integers(columns[0]):
+            return np.asarray(columns[0])
+        # Ids come in runs, so only the first row of each run is trimmed and hashed.
+        with explained(f"cannot compare the rows of {list(names)!r}"):
+            starts = run_starts([as_text(column) if isinstance(column, np.ndarray) else column for column in columns])
+            first = first_equal_row([self._ids(name, starts) for name in names])
+        return np.repeat(first, np.diff(starts, append=len(self)))
+
+    def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
+        """(len(rows), 2) uint64 hashes of these rows' ids, comparable between the batches of one process."""
+        rows = np.asarray(rows, dtype=np.int64)
+        ids = pl.DataFrame({name: self._ids(name, rows).cast(pl.String) for name in names})
+        return np.column_stack([ids.hash_rows(seed).to_numpy() for seed in (1, 2)])
+
+    def numbers(self, name: str) -> Array:
+        """Finite float64 values."""
+        column = self._columns[name]
+        with self._checking(name):
+            if not (isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype == pl.Boolean)):
+                column = self._parse(name, parse_numbers)
+            return _finite(column)
+
+    def flags(self, name: str) -> Array:
+        """Booleans, from true/false, yes/no, t/f, y/n or 1/0."""
+        column = self._columns[name]
+        with self._checking(name):
+            if isinstance(column, pl.Series) and (column.dtype == pl.Boolean or column.dtype.is_numeric()):
+                refuse(column.is_null(), _MISSING)
+                if column.dtype == pl.Boolean or ((column == 0) | (column == 1)).all():
+                    return column.cast(pl.Boolean).to_numpy()
+            labels, codes = encode_labels(column, trim=True)
+            meanings = [parse_flag(label) for label in labels] + [None]  # The last is for missing cells.
+            flags: Array = np.array([-1 if meaning is None else meaning for meaning in meanings], dtype=np.int8)[codes]
+            if flags.min(initial=0) < 0:
+                raise CellError(int(flags.argmin()), "is not true/false, yes/no or 1/0")
+        return flags.view(bool)
+
+    def times(self, name: str) -> Array:
+        """int64 or float64 for numbers; datetime64 in UTC for dates and times."""
+        column = self._columns[name]
+        with self._checking(name):
+            if not (isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype.is_temporal())):
+                column = self._parse(name, parse_times)
+            refuse(column.is_null(), _MISSING)
+            if column.dtype.is_temporal():
+                return typed_times(column).to_numpy()
+            if not column.dtype.is_integer():
+                return _finite(column)
+            integers = column.cast(pl.Int64, strict=False)
+            refuse(integers.is_null(), "does not fit in 64 bits")
+            return integers.to_numpy()
+
+    def _ids(self, name: str, rows: Array) -> pl.Series:
+        column = self._columns[name][rows]
+        with self._checking(name, rows):
+            ids = column if isinstance(column, pl.Series) and column.dtype.is_integer() else as_text(column)
+            refuse(ids.is_null(), _MISSING)
+        return ids
+
+    def _parse(self, name: str, parser: _Parser) -> pl.Series:
+        """Parse a column's text file by file, since each file has its own notation."""
+        texts = as_text(self._columns[name])
+        refuse(texts.is_null(), _MISSING)
+        origins = list(self._places.origins.values())
+        if len(origins) == 1 or texts.is_empty():
+            return parser(texts, origins[0].notation(name), origins[0].decimal_hint)
+
+        def parse(origin: Origin, rows: Array) -> pl.Series:
+            try:
+                return parser(texts[rows], origin.notation(name), origin.decimal_hint)
+            except CellError as error:
+                raise type(error)(rows[error.row], error.problem) from None
+
+        groups = self._places.by_origin()
+        parsed, unclear = [], []
+        for origin, rows in groups:
+            try:
+                parsed.append((rows, parse(origin, rows)))
+            except UnclearDateError:
+                unclear.append((origin, rows))
+        # One day's export cannot show whether days or months come first, but the files beside it can.
+        shown = {origin.notation(name).day_first for origin in origins} - {None}
+        for origin, rows in unclear:
+            origin.notation(name).day_first = next(iter(shown)) if len(shown) == 1 else None
+            parsed.append((rows, parse(origin, rows)))
+        for rows, part in parsed:
+            if part.dtype.is_temporal() != parsed[0][1].dtype.is_temporal():
+                raise CellError(rows[0], "cannot be compared with the other files: some have dates and some numbers")
+        order = np.concatenate([rows for rows, _ in parsed])
+        return pl.Series(join_columns([part for _, part in parsed]))[np.argsort(order, kind="stable")]
+
+    @contextmanager
+    def _checking(self, name: str, rows: Array | None = None) -> Iterator[None]:
+        """Give a bad cell its file, row, column and value. `rows` are the ones being looked at, if not all."""
+        try:
+            with explained(f"cannot use column {name!r}"):
+                yield
+        except CellError as error:
+            row = int(error.row if rows is None else rows[error.row])
+            value = self.value(name, row)
+            problem = f"the value {_MISSING}" if value is None or str(value) == "" else f"{value!r} {error.problem}"
+            if error.problem == _MISSING and value is not None and str(value).strip():
+                problem = f"the value {_MISSING} ({value!r})"
+            raise ValueError(f"{self.where(row)}, column {name!r}: {problem}") from None
+
+
+def _is_plain_integers(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return False
+    return column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128) and not column.has_nulls()
+
+
+def _finite(column: pl.Series) -> Array:
+    numbers = column.cast(pl.Float64).to_numpy()
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        raise CellError(int(finite.argmin()), "is not a finite number")
+    return numbers
+
+
+def _float_lists(cells: Array) -> pl.Series:
+    """Lists or arrays of floats as a typed column, and an empty one for any other objects. Tuples are labels."""
+    first = next((cell for cell in cells if cell is not None), None)
+    try:
+        if isinstance(first, list | np.ndarray) and np.asarray(first).dtype.kind == "f":
+            lists = [None if cell is None else np.asarray(cell, dtype=np.float64).ravel().tolist() for cell in cells]
+            return pl.Series(lists, dtype=pl.List(pl.Float64))
+    except (TypeError, ValueError):
+        pass
+    return pl.Series()

@@ -1,0 +1,89 @@
+"""Columns: Polars series, or arrays of Python objects where no one type fits."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from .errors import POLARS_ERRORS
+
+Array: TypeAlias = NDArray[Any]
+Column: TypeAlias = pl.Series | Array
+
+_PLAIN_TYPES = [{str}, {int}, {float}, {bool}, {date}, {datetime}, {time}, {timedelta}, set()]
+
+
+def object_array(values: Collection[Any]) -> Array:
+    """One entry per value; `np.array` would make a matrix of tuples."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def from_objects(values: list[Any]) -> Column:
+    """A series if the values, None aside, are of one plain type."""
+    if set(map(type, values)) - {type(None)} in _PLAIN_TYPES:
+        try:
+            return pl.Series(values)
+        except (*POLARS_ERRORS, OverflowError, TypeError):
+            pass  # Huge integers, or a mix of time zones.
+    return object_array(values)
+
+
+def as_label(value: Any) -> Any:
+    """The hashable Python form of a cell; None if it is missing."""
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return tuple(map(as_label, value))
+    if isinstance(value, float | Decimal):
+        if value != value:
+            return None
+        if abs(value) != np.inf and value == int(value):
+            return int(value)
+    return value
+
+
+def is_text(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def as_text(column: Column) -> pl.Series:
+    """Cells as trimmed text, null where missing. Equal numbers read alike, whatever their type."""
+    if isinstance(column, np.ndarray) or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        labels = map(as_label, as_objects(column))
+        column = pl.Series([None if label is None else str(label) for label in labels], dtype=pl.String)
+    elif column.dtype.is_float():
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int128, strict=False).cast(pl.String)
+        column = whole.zip_with((column == column.floor()) & whole.is_not_null(), column.cast(pl.String))
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def as_objects(column: Column) -> Array:
+    return column if isinstance(column, np.ndarray) else object_array(column.to_list())
+
+
+def join_columns(parts: Sequence[Column]) -> Column:
+    """Stack the parts, which may differ in type from one file or block to the next."""
+    series = [part for part in parts if isinstance(part, pl.Series)]
+    if len(series) < len(parts):
+        return np.concatenate([as_objects(part) for part in parts])
+    types = [part.dtype for part in series if part.null_count() < len(part)] or [series[0].dtype]
+    if all(dtype == types[0] for dtype in types):
+        same = (part if part.dtype == types[0] else pl.repeat(None, len(part), eager=True) for part in series)
+        return pl.concat([part.cast(types[0]) for part in same], rechunk=False)
+    if all(dtype.is_numeric() for dtype in types) or all(dtype.is_nested() for dtype in types):
+        return pl.concat([part.to_frame("cells") for part in series], how="vertical_relaxed").to_series()
+    return pl.concat([part.cast(pl.String) if is_text(part) else as_text(part) for part in series])
+
+
+def new_categorical() -> pl.Categorical:
+    """A categorical type with codes of its own, so that labels do not pile up in Polars' global pool."""
+    return pl.Categorical(pl.Categories.random())

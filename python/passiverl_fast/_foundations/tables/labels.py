@@ -1,0 +1,96 @@
+"""Columns as labels and as identifiers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .columns import Array, Column, as_label, as_text, is_text, new_categorical, object_array
+from .errors import CellError
+
+_SCAN_ROWS = 1 << 18
+
+
+def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
+    """The distinct labels, and each row's int32 code, -1 if missing. `trim` is for cells of a text file."""
+    if isinstance(column, np.ndarray):
+        return _encode_objects(column)
+    if trim and not is_text(column):
+        column = as_text(column)
+    if not is_text(column):
+        first = first_equal_row([column])
+        is_first = first == np.arange(len(first))
+        labels, codes = _encode_objects(column.filter(is_first).to_list())
+        return labels, codes[np.cumsum(is_first)[first] - 1]
+
+    if column.dtype == pl.String:
+        column = column.cast(new_categorical())
+    physical = column.to_physical().cast(pl.UInt32)
+    # Slot `size` stands for null; as an index it is also -1.
+    size = 0 if physical.null_count() == len(physical) else int(physical.max()) + 1  # type: ignore[arg-type]
+    codes = physical.fill_null(size).to_numpy().view(np.int32)
+    used = _used_codes(codes, size)
+    texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
+    if trim:
+        texts = as_text(texts)
+    distinct = texts.drop_nulls().unique(maintain_order=True)
+    if len(distinct) < size or column.has_nulls():
+        recode = np.full(size + 1, -1, dtype=np.int32)
+        recode[used] = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        codes = recode[codes]
+    return distinct.to_numpy(), codes
+
+
+def _used_codes(codes: Array, size: int) -> Array:
+    seen = np.zeros(size + 1, dtype=bool)
+    step = max(_SCAN_ROWS, size)
+    for start in range(0, len(codes), step):
+        seen[codes[start : start + step]] = True
+        if seen[:size].all():  # Usually long before the end.
+            break
+    return np.flatnonzero(seen[:size])
+
+
+def _encode_objects(cells: Sequence[Any] | Array) -> tuple[Array, Array]:
+    code_of: dict[Any, int] = {}
+    codes: list[int] = []
+    try:
+        for label in map(as_label, cells):
+            codes.append(-1 if label is None else code_of.setdefault(label, len(code_of)))
+    except TypeError:
+        raise CellError(len(codes), "cannot be a label, as it is not hashable") from None
+    fits = all(type(label) is int and -(2**63) <= label < 2**63 for label in code_of)
+    labels = np.array(list(code_of), dtype=np.int64) if fits else object_array(code_of)
+    return labels, np.array(codes, dtype=np.int32)
+
+
+def first_equal_row(columns: Sequence[pl.Series]) -> Array:
+    """For each row, the first row that agrees with it in all the columns."""
+    frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
+    if frame.n_unique() == len(frame):
+        return np.arange(len(frame))
+    first = frame.with_row_index("row").select(pl.col("row").first().over(frame.columns))
+    return first.to_series().cast(pl.Int64).to_numpy()
+
+
+def run_starts(columns: Sequence[pl.Series]) -> Array:
+    """The rows that differ from the row above. The columns must not be empty."""
+    changed = pl.any_horizontal(pl.lit(column).ne_missing(pl.lit(column).shift()) for column in columns)
+    starts = pl.select(changed.arg_true()).to_series().to_numpy().astype(np.int64)
+    return starts if len(starts) and starts[0] == 0 else np.concatenate([[0], starts])
+
+
+def as_integers(labels: Array) -> Array | None:
+    """The labels as integers if all of them print back the same, else None. Beyond int64 they are Python ints."""
+    if labels.dtype.kind in "iu":
+        return labels
+    values = labels.tolist()
+    if set(map(type, values)) - {str, int}:
+        return None
+    texts = pl.Series(list(map(str, values)), dtype=pl.String)
+    # Python refuses to convert more than 4300 digits.
+    if not (texts.str.contains(r"^(0|-?[1-9][0-9]*)$") & (texts.str.len_bytes() <= 4300)).all():
+        return None
+    integers = texts.cast(pl.Int64, strict=False)
+    return object_array(list(map(int, values))) if integers.has_nulls() else integers.to_numpy(writable=True)
