@@ -9,7 +9,6 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 import numpy as np
 import polars as pl
 import pytest
-
 from passiverl_fast._foundations import tables
 from passiverl_fast._foundations.tables import Batch, as_integers, open_table, parse_time, source, write_table
 
@@ -131,8 +130,8 @@ def test_a_glob_is_read_in_natural_order_with_each_file_its_own_way():
     assert batch.take([1, 0]).where(0) == "part-10.csv, row 2"
 
 
-@pytest.mark.parametrize("ending", ["csv", "tsv", "parquet", "json", "jsonl"])
-def test_batches_cover_a_written_table(ending, tiny_blocks):
+@pytest.mark.parametrize(("ending", "last_row"), [("csv", 8), ("tsv", 8), ("parquet", 6), ("json", 6), ("jsonl", 7)])
+def test_batches_cover_a_written_table(ending, last_row, tiny_blocks):
     frame = pl.DataFrame({"state": list("abcabcd"), "reward": [0.5, 1, 2, 3, 4, 5, 6]})
     write_table(frame, f"log.{ending}")
     batches = list(open_table(f"log.{ending}").batches({"state": "label", "reward": "number"}, rows=3))
@@ -141,7 +140,7 @@ def test_batches_cover_a_written_table(ending, tiny_blocks):
     assert labels_of(tail, "state") == list("cabcd")
     assert sorted(tail.slice(3, 5).labels("state")[0]) == ["c", "d"]
     assert tail.numbers("reward").tolist() == [2, 3, 4, 5, 6]
-    assert tail.where(4) == f"log.{ending}, row {dict(csv=8, tsv=8, jsonl=7).get(ending, 6)}"
+    assert tail.where(4) == f"log.{ending}, row {last_row}"
 
 
 @pytest.mark.parametrize(
@@ -201,6 +200,12 @@ def test_notation_cannot_change_between_batches(first, last, kind, monkeypatch):
 )
 def test_spellings_of_a_time(text):
     assert parse_time(text) == np.datetime64("2024-03-14T21:00")
+
+
+def test_a_label_with_a_comma_does_not_make_a_point_a_thousands_separator():
+    batch = open_table(save('state,x\n"1,2",1.125\n')).read({"x": "number"})
+    with pytest.raises(ValueError, match="thousands"):
+        batch.numbers("x")
 
 
 def test_times():
@@ -320,7 +325,7 @@ def test_json_tells_infinite_from_unknown(tmp_path):
 
 def test_files_are_written_whole_or_not_at_all(tmp_path):
     save("old", "out.csv")
-    with pytest.raises(KeyboardInterrupt), tables.whole_file("out.csv") as temporary:  # noqa: PT012
+    with pytest.raises(KeyboardInterrupt), tables.whole_file("out.csv") as temporary:
         temporary.write_text("half")
         raise KeyboardInterrupt
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]

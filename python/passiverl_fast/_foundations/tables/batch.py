@@ -105,7 +105,7 @@ class Batch:
         with explained(f"cannot compare the rows of {list(names)!r}"):
             starts = run_starts([as_text(column) if isinstance(column, np.ndarray) else column for column in columns])
             first = first_equal_row([self._ids(name, starts) for name in names])
-        return np.repeat(first, np.diff(starts, append=len(self)))
+        return np.repeat(first.astype(np.int32 if len(first) < 2**31 else np.int64), np.diff(starts, append=len(self)))
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
         """(len(rows), 2) uint64 hashes of these rows' ids, comparable between the batches of one process."""
@@ -199,9 +199,8 @@ class Batch:
         except CellError as error:
             row = int(error.row if rows is None else rows[error.row])
             value = self.value(name, row)
-            problem = f"the value {_MISSING}" if value is None or str(value) == "" else f"{value!r} {error.problem}"
-            if error.problem == _MISSING and value is not None and str(value).strip():
-                problem = f"the value {_MISSING} ({value!r})"
+            is_missing = error.problem == _MISSING or value is None or (isinstance(value, str) and not value)
+            problem = f"the value {_MISSING}" if is_missing else f"{value!r} {error.problem}"
             raise ValueError(f"{self.where(row)}, column {name!r}: {problem}") from None
 
 

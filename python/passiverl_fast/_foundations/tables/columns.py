@@ -1,5 +1,6 @@
 """Columns: Polars series, or arrays of Python objects where no one type fits."""
 
+import math
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -43,9 +44,9 @@ def as_label(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(as_label, value))
     if isinstance(value, float | Decimal):
-        if value != value:
+        if math.isnan(value):
             return None
-        if abs(value) != np.inf and value == int(value):
+        if math.isfinite(value) and value == int(value):
             return int(value)
     return value
 

@@ -13,7 +13,7 @@ from . import source
 from .batch import Batch
 from .columns import Array, as_text, is_text
 from .errors import POLARS_ERRORS
-from .layout import extent, find_layout
+from .layout import Row, extent, find_layout
 from .numerals import decimal_marks_shown
 from .origin import DecimalHint, Origin, Places
 from .source import Request, count_byte, read_blocks, read_head
@@ -34,19 +34,17 @@ class DelimitedFile:
         if not self.names:
             raise ValueError(f"{path}: the file is empty")
         self._first_row = dict(enumerate(sample[0])) if sample else {}
-        marks = decimal_marks_shown(pl.Series([cell for row in sample for cell in row], dtype=pl.String))
-        # Semicolons are the custom of countries that write 1.234 for a thousand and more.
-        hint = DecimalHint(marks[0] if len(marks) == 1 else None, point_is_usual=self._layout.separator != ";")
-        self._expects_points = hint.shown == "." or (hint.point_is_usual and "," not in marks)
+        hint = _decimal_hint(sample, self._layout.separator)
+        self._expects_points = hint.shown == "." or hint.point_is_usual
         self.origin = Origin(str(path), is_text=True, decimal_hint=hint)
 
     def pieces(self, requests: Mapping[str, Request], rows: int | None) -> Iterator[Batch]:
         layout = self._layout
         # Unwanted columns are parsed too: Polars does not notice a row that is too long unless it reads them all.
         careful: Schema = {str(index): pl.String() for index in range(layout.width)}
-        careful |= {str(each.index): each.categorical for each in requests.values() if each.kind in ("label", "flag")}
         typed = careful | {str(each.index): dtype for each in requests.values() if (dtype := self._fast_type(each))}
         schemas = [typed] if typed == careful else [typed, careful]
+        # A header of our own keeps Polars from taking the width, or a compression, from a block's first row.
         header = (layout.separator.join(careful) + "\n").encode()
         first_row = layout.header_row + 1
         blocks = read_blocks(self._path, source.BLOCK_BYTES, skip=layout.header_bytes, prefix=header, quoted=True)
@@ -55,7 +53,7 @@ class DelimitedFile:
                 block = block.replace(b"\r", b"\n")
             if any(self.origin.notation(name).decimal_mark == "," for name in requests):
                 schemas = [careful]
-            frame, blank = self._parse_regular(block, schemas) or self._parse_irregular(block, careful, first_row)
+            frame, blank = self._parse_regular(block, schemas) or self._parse_irregular(block, first_row)
             numbers: range | Array = range(first_row, first_row + len(frame))
             first_row += len(frame)
             if len(blank):
@@ -63,6 +61,9 @@ class DelimitedFile:
                 frame = frame.filter(~pl.int_range(pl.len()).is_in(pl.Series(blank, dtype=pl.Int64).implode()))
             if is_last and len(frame):
                 self._refuse_totals(frame, int(numbers[-1]))
+            frame = frame.cast(
+                {str(each.index): each.categorical for each in requests.values() if each.kind == "label"}
+            )
             columns = {name: frame[str(each.index)] for name, each in requests.items()}
             for name, column in columns.items():
                 if column.dtype == pl.Float64:
@@ -104,7 +105,7 @@ class DelimitedFile:
             return frame, blank
         return None
 
-    def _parse_irregular(self, block: bytes, schema: Schema, first_row: int) -> tuple[pl.DataFrame, Array]:
+    def _parse_irregular(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, Array]:
         """The same for a block with loose quoting or rows of other lengths, or an error that names the row."""
         separator, width = self._layout.separator, len(self.names)
         text = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)', '"', block.decode().partition("\n")[2])
@@ -125,10 +126,7 @@ class DelimitedFile:
         except csv.Error as error:
             where = self.origin.where(first_row + len(cells) // width)
             raise ValueError(f"{where}: a quote is out of place or never closed ({error})") from None
-        frame = pl.DataFrame(
-            pl.Series(name, cells[index::width], dtype=pl.String).cast(schema[name])
-            for index, name in enumerate(list(schema)[:width])
-        )
+        frame = pl.DataFrame(pl.Series(str(index), cells[index::width], dtype=pl.String) for index in range(width))
         return frame, _blank_rows(frame)
 
     def _refuse_totals(self, frame: pl.DataFrame, row: int) -> None:
@@ -140,6 +138,15 @@ class DelimitedFile:
                 f"{self.origin.where(row)}, column {self.names[index]!r}: "
                 f"{cells[index]!r} starts what looks like a totals row; remove it"
             )
+
+
+def _decimal_hint(sample: list[Row], separator: str) -> DecimalHint:
+    marks = decimal_marks_shown(pl.Series([cell for row in sample for cell in row], dtype=pl.String))
+    shown = marks[0] if len(marks) == 1 else None
+    if separator == ";":  # The custom of countries that write 1.234 for a thousand and more.
+        return DecimalHint(shown, point_is_usual=False)
+    # Elsewhere 1,2 may well be a label, so it only casts doubt.
+    return DecimalHint(None, point_is_usual=False) if shown == "," else DecimalHint(shown)
 
 
 def _blank_rows(frame: pl.DataFrame) -> Array:

@@ -1,6 +1,8 @@
 """Columns as labels and as identifiers."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -76,9 +78,8 @@ def first_equal_row(columns: Sequence[pl.Series]) -> Array:
 
 def run_starts(columns: Sequence[pl.Series]) -> Array:
     """The rows that differ from the row above. The columns must not be empty."""
-    changed = pl.any_horizontal(pl.lit(column).ne_missing(pl.lit(column).shift()) for column in columns)
-    starts = pl.select(changed.arg_true()).to_series().to_numpy().astype(np.int64)
-    return starts if len(starts) and starts[0] == 0 else np.concatenate([[0], starts])
+    changed = reduce(or_, (column[1:].ne_missing(column[:-1]) for column in columns))
+    return np.concatenate([[0], changed.arg_true().to_numpy().astype(np.int64) + 1])
 
 
 def as_integers(labels: Array) -> Array | None:

@@ -79,9 +79,9 @@ class JsonFile:
             raise ValueError(f"{where}: {excerpt!r} is not a whole JSON record ({error.msg})") from None
 
     def _record(self, item: Any, row: int) -> Record:
-        if not isinstance(item, dict):
-            raise ValueError(f"{self.origin.where(row)}: {item!r} is not a record with named fields")
-        return item
+        if isinstance(item, dict):
+            return item
+        raise ValueError(f"{self.origin.where(row)}: {item!r} is not a record with named fields")
 
 
 def _parse_typed(block: bytes, schema: Mapping[str, pl.DataType | None]) -> dict[str, Column] | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -71,7 +72,7 @@ class Table:
 
 def open_table(source: object) -> Table:
     """A table from a path, a glob, a list of those, or a pandas, Polars or Arrow table."""
-    patterns = source if isinstance(source, list | tuple) else [source]
+    patterns: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not patterns:
         raise ValueError("the list of files is empty")
     if all(isinstance(pattern, str | os.PathLike) for pattern in patterns):

@@ -153,11 +153,11 @@ def parse_time(value: object) -> float | int | np.datetime64:
     if not isinstance(value, str | float | date | np.datetime64):
         raise TypeError(f"{value!r} {_NOT_A_TIME}")
     if isinstance(value, np.datetime64) and not np.isnat(value):
-        return value.astype("datetime64[us]")
+        return np.datetime64(value, "us")
     texts = as_text(pl.Series([str(value)])).fill_null("")
     try:
         with explained(repr(value)):
-            time = parse_times(texts, Notation(), DecimalHint()).to_numpy()[0]
+            time: np.datetime64 | np.int64 | np.float64 = parse_times(texts, Notation(), DecimalHint()).to_numpy()[0]
     except CellError as error:
         raise ValueError(f"{value!r} {error.problem}") from None
-    return time if isinstance(time, np.datetime64) else parse_time(time.item())
+    return time if isinstance(time, np.datetime64) else int(time) if isinstance(time, np.integer) else float(time)
