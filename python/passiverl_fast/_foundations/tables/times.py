@@ -153,7 +153,7 @@ def parse_time(value: object) -> float | int | np.datetime64:
     if not isinstance(value, str | float | date | np.datetime64):
         raise TypeError(f"{value!r} {_NOT_A_TIME}")
     if isinstance(value, np.datetime64) and not np.isnat(value):
-        return np.datetime64(value, "us")
+        return np.datetime64(value.astype("datetime64[us]"))
     texts = as_text(pl.Series([str(value)])).fill_null("")
     try:
         with explained(repr(value)):
