@@ -1,0 +1,103 @@
+#include "bindings/convert.hpp"
+#include "building/encode.hpp"
+#include "building/rows.hpp"
+
+namespace prl::bindings {
+namespace {
+
+py::tuple encode_integers(const py::array& values, bool allow_narrow, int threads) {
+  const auto run = [&](auto integers) {
+    return released(threads, [&](Team& team) { return encode(integers, allow_narrow, team); });
+  };
+  Encoding found = holds<Index>(values) ? run(view<Index>(values)) : run(view<Count>(values));
+  const py::object codes = found.narrow.empty() ? py::object(give(found.wide)) : give(found.narrow);
+  return py::make_tuple(give(found.distinct), codes, give(found.counts));
+}
+
+py::tuple encode_objects(const py::list& values) {
+  py::dict places;
+  py::list distinct;
+  Vector<Index> codes;
+  codes.reserve(values.size());
+  // A label's own hash or comparison may change the list, so hold each item and read the size anew.
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const py::object value = values[i];
+    if (const PyObject* place = PyDict_GetItemWithError(places.ptr(), value.ptr())) {
+      codes.push_back(static_cast<Index>(PyLong_AsLong(const_cast<PyObject*>(place))));
+    } else {
+      if (PyErr_Occurred()) throw py::error_already_set();
+      codes.push_back(static_cast<Index>(distinct.size()));
+      places[value] = codes.back();
+      distinct.append(value);
+    }
+    if (i % 65536 == 0 && PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
+  return py::make_tuple(distinct, give(codes));
+}
+
+py::array_t<Count> differences_of(const py::array& a, const py::array& b, int threads) {
+  const auto run = [&]<class T>(T) {
+    const View<T> left = view<T>(a), right = view<T>(b);
+    return released(threads, [&](Team& team) { return differences(left, right, team); });
+  };
+  Vector<Count> rows = holds<Index>(a) ? run(Index{}) : run(Count{});
+  return give(rows);
+}
+
+}  // namespace
+
+void register_building(py::module_& module) {
+  module.def("encode_integers", encode_integers);
+  module.def("encode_objects", encode_objects);
+  module.def("differences", differences_of);
+  module.def("histogram", [](const py::array& array, Count n, int threads) {
+    const auto codes = view<Index>(array);
+    auto counts = released(threads, [&](Team& team) { return histogram(codes, n, team); });
+    return give(counts);
+  });
+  module.def("copy_finite", [](const py::array& array, int threads) {
+    const auto numbers = view<double>(array);
+    Vector<double> copy(numbers.size());
+    const bool finite = released(threads, [&](Team& team) { return copy_finite(numbers, copy, team); });
+    return py::make_tuple(give(copy), finite);
+  });
+  module.def("look_up", [](const py::array& table_array, const py::array& code_array, int threads) {
+    const auto table = view<Index>(table_array), codes = view<Index>(code_array);
+    auto found = released(threads, [&](Team& team) { return look_up(table, codes, team); });
+    return give(found);
+  });
+  module.def("first_rows", [](const py::array& array, Count n) {
+    const auto codes = view<Index>(array);
+    auto rows = released(1, [&](Team& team) { return first_rows(codes, n, team); });
+    return give(rows);
+  });
+  module.def("group_rows", [](const py::array& group_array, const py::array& offset_array) {
+    const auto group = view<Index>(group_array);
+    const auto offsets = view<Count>(offset_array);
+    auto rows = released(1, [&](Team& team) { return group_rows(group, offsets, team); });
+    return give(rows);
+  });
+  module.def("sort_groups", [](py::array_t<Count, py::array::c_style> rows, const py::array& offset_array,
+                               const py::array& key_array, int threads) {
+    const std::span<Count> members(rows.mutable_data(), rows.size());
+    const auto offsets = view<Count>(offset_array), key = view<Count>(key_array);
+    released(threads, [&](Team& team) { sort_groups(members, offsets, key, team); });
+    return rows;
+  });
+  module.def("best_pairs",
+             [](const py::array& pair_array, const py::array& q_array, const py::array& try_array, int threads) {
+               const auto first_pair = view<Index>(pair_array);
+               const auto q = view<double>(q_array);
+               const auto tries = view<Count>(try_array);
+               Greedy greedy = released(threads, [&](Team& team) { return best_pairs(first_pair, q, tries, team); });
+               return py::make_tuple(give(greedy.pair), give(greedy.value), give(greedy.tries));
+             });
+  module.def("find_pairs", [](const py::tuple& model, const py::array& states, const py::array& actions, int threads) {
+    const Table table = table_of(model);
+    const auto state = view<Index>(states), action = view<Index>(actions);
+    auto pairs = released(threads, [&](Team& team) { return find_pairs(table, state, action, team); });
+    return give(pairs);
+  });
+}
+
+}  // namespace prl::bindings

@@ -1,0 +1,143 @@
+// Passes over the rows of a log or a model while it is being built.
+#pragma once
+
+#include <bit>
+#include <limits>
+
+#include "core/arrays.hpp"
+#include "core/radix_sort.hpp"
+
+namespace prl {
+
+inline constexpr Count row_grain = 1 << 17;
+
+// Copies numbers, and returns whether all are finite.
+inline bool copy_finite(View<double> from, std::span<double> to, Team& team) {
+  const auto copy = [&](Count begin, Count end) {
+    double poison[4] = {};
+    for (; begin + 4 <= end; begin += 4) {
+      for (int lane = 0; lane < 4; ++lane) poison[lane] += 0 * (to[begin + lane] = from[begin + lane]);
+    }
+    for (; begin < end; ++begin) poison[0] += 0 * (to[begin] = from[begin]);
+    return poison[0] + poison[1] + poison[2] + poison[3];
+  };
+  return team.reduce(length(from), row_grain, 0.0, copy, std::plus{}) == 0;
+}
+
+// The rows t where `a[t]` differs from `b[t]`.
+template <class Integer>
+Vector<Count> differences(View<Integer> a, View<Integer> b, Team& team) {
+  std::vector<Vector<Count>> pieces((length(a) + row_grain - 1) / row_grain);
+  team.ranges(length(a), row_grain, [&](Count begin, Count end) {
+    Vector<Count> piece;
+    Count found[1024];
+    for (Count first = begin; first < end; first += 1024) {
+      Count n = 0;
+      for (Count t = first, stop = std::min(end, first + 1024); t < stop; ++t) {
+        found[n] = t;
+        n += a[t] != b[t];
+      }
+      piece.insert(piece.end(), found, found + n);
+    }
+    pieces[begin / row_grain] = std::move(piece);
+  });
+  Vector<Count> first(pieces.size() + 1, 0);
+  for (std::size_t i = 0; i < pieces.size(); ++i) first[i + 1] = first[i] + length(pieces[i]);
+  Vector<Count> rows(first.back());
+  team.run(length(pieces), [&](Count i) { std::ranges::copy(pieces[i], rows.begin() + first[i]); });
+  return rows;
+}
+
+// `table[code]` for each code. Negative codes stay as they are.
+inline Vector<Index> look_up(View<Index> table, View<Index> codes, Team& team) {
+  Vector<Index> found(codes.size());
+  team.ranges(length(codes), row_grain, [&](Count begin, Count end) {
+    for (Count i = begin; i < end; ++i) found[i] = codes[i] < 0 ? codes[i] : table[codes[i]];
+  });
+  return found;
+}
+
+// The first row that has each of the codes 0 to n - 1, or -1.
+inline Vector<Count> first_rows(View<Index> codes, Count n, Team& team) {
+  Vector<Count> rows(n, -1);
+  Pulse pulse(team);
+  for (Count row = 0; row < length(codes) && n > 0; ++row, pulse()) {
+    if (codes[row] >= 0 && rows[codes[row]] < 0) rows[codes[row]] = row, --n;
+  }
+  return rows;
+}
+
+// The rows in order of their group, keeping their order within a group. `offsets` has the groups' sizes, accumulated.
+inline Vector<Count> group_rows(View<Index> group, View<Count> offsets, Team& team) {
+  Vector<Count> next(offsets.begin(), offsets.end()), rows(group.size());
+  Pulse pulse(team);
+  for (Count row = 0; row < length(group); ++row, pulse()) rows[next[group[row]]++] = row;
+  return rows;
+}
+
+// Sorts each group's rows by `key[row]`, keeping the order of ties.
+inline void sort_groups(std::span<Count> rows, View<Count> offsets, View<Count> key, Team& team) {
+  struct Keyed {
+    std::uint64_t key;
+    Count row;
+  };
+  const Count groups = length(offsets) - 1;
+  team.ranges(groups, 1 + row_grain * groups / (length(rows) + 1), [&](Count begin, Count end) {
+    Vector<Keyed> keyed, spare;
+    for (Count group = begin; group < end; ++group) {
+      const std::span<Count> members = rows.subspan(offsets[group], offsets[group + 1] - offsets[group]);
+      keyed.clear();
+      for (const Count row : members) keyed.push_back({static_cast<std::uint64_t>(key[row]) ^ (1ULL << 63), row});
+      if (std::ranges::is_sorted(keyed, {}, &Keyed::key)) continue;
+      std::uint64_t varying = 0;
+      for (const Keyed& member : keyed) varying |= member.key ^ keyed[0].key;
+      radix_sort<Keyed>(keyed, static_cast<int>(std::bit_width(varying)), spare, team);
+      std::ranges::transform(keyed, members.begin(), &Keyed::row);
+    }
+  });
+}
+
+// Of each state's pairs that were tried: the first of the best, its value, and all their tries.
+struct Greedy {
+  Vector<Index> pair;
+  Vector<double> value;
+  Vector<Count> tries;
+};
+
+inline Greedy best_pairs(View<Index> first_pair, View<double> q, View<Count> tries, Team& team) {
+  const Count n = length(first_pair) - 1;
+  Greedy greedy{Vector<Index>(n), Vector<double>(n), Vector<Count>(n)};
+  team.ranges(n, 1 << 15, [&](Count begin, Count end) {
+    for (Count s = begin; s < end; ++s) {
+      Index best = -1;
+      greedy.tries[s] = 0;
+      for (Index pair = first_pair[s]; pair < first_pair[s + 1]; ++pair) {
+        if (tries[pair] > 0 && (best < 0 || q[pair] > q[best])) best = pair;
+        greedy.tries[s] += tries[pair];
+      }
+      greedy.pair[s] = best;
+      greedy.value[s] = best < 0 ? std::numeric_limits<double>::quiet_NaN() : q[best];
+    }
+  });
+  return greedy;
+}
+
+// The pair of each (state, action), or -1 where the state lacks the action.
+inline Vector<Index> find_pairs(const Table& table, View<Index> state, View<Index> action, Team& team) {
+  Vector<Index> pairs(state.size());
+  team.ranges(length(state), 1 << 15, [&](Count begin, Count end) {
+    for (Count i = begin; i < end; ++i) {
+      const Index first = table.first_pair[state[i]], stop = table.first_pair[state[i] + 1];
+      // Where a state offers every action, the action's code is its place.
+      Count pair = Count{first} + std::max(action[i], 0);
+      if (pair >= stop || table.action[pair] != action[i]) {
+        pair =
+            std::lower_bound(table.action.data() + first, table.action.data() + stop, action[i]) - table.action.data();
+      }
+      pairs[i] = pair < stop && table.action[pair] == action[i] ? static_cast<Index>(pair) : -1;
+    }
+  });
+  return pairs;
+}
+
+}  // namespace prl

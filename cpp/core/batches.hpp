@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstring>
+
+#include "core/arrays.hpp"
+#include "core/team.hpp"
+
+namespace prl {
+
+inline constexpr Count batch_size = 256;
+
+// Calls `body(first_step, size, targets)` on consecutive batches of the steps in [begin, end).
+// A log stores no next states. Spelling them out here keeps the episodes' ends, which
+// a processor cannot predict, out of the callers' loops.
+template <class Body>
+void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, const Body& body) {
+  Index targets[batch_size];
+  Pulse pulse(team);
+  Count episode = steps.episode_of(begin);
+  for (Count first = begin; first < end; first += batch_size) {
+    const Count size = std::min(batch_size, end - first);
+    std::memcpy(targets, steps.state.data() + first + 1, std::min(size, steps.size() - first - 1) * sizeof(Index));
+    for (; episode < steps.episodes() && steps.offsets[episode + 1] <= first + size; ++episode) {
+      targets[steps.offsets[episode + 1] - 1 - first] = steps.last[episode];
+    }
+    body(first, size, static_cast<const Index*>(targets));
+    pulse(size);
+  }
+}
+
+// Calls `step(position, target)` for each step with a recorded outcome, and `finish()` after each episode.
+template <class Step, class Finish>
+void for_each_step(const Steps& steps, const Step& step, const Finish& finish) {
+  for (Count episode = 0; episode < steps.episodes(); ++episode) {
+    const Count last = steps.offsets[episode + 1] - 1;
+    for (Count t = steps.offsets[episode]; t < last; ++t) step(t, steps.state[t + 1]);
+    if (steps.last[episode] != steps.n_states) step(last, steps.last[episode]);
+    finish();
+  }
+}
+
+}  // namespace prl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+
+#include "core/team.hpp"
+
+namespace prl {
+
+// Rows of moves to other states. A row's entries and its leak, the chance of going nowhere, sum to 1.
+// As a square matrix it stands for the equations x = b + entries x.
+struct Matrix {
+  Vector<Index> first{0}, column;
+  Vector<double> entry, leak;
+
+  Index rows() const { return static_cast<Index>(leak.size()); }
+
+  // The Bellman operator for one row, without the reward: the expected change of x over the move.
+  double drift(Index row, const double* x, double here) const {
+    double change = -leak[row] * here;
+    for (Index k = first[row]; k < first[row + 1]; ++k) change += entry[k] * (x[column[k]] - here);
+    return change;
+  }
+
+  double ahead(Index row, const double* x, double sum) const {
+    for (Index k = first[row]; k < first[row + 1]; ++k) sum += entry[k] * x[column[k]];
+    return sum;
+  }
+
+  void clear() { first.resize(1), column.clear(), entry.clear(), leak.clear(); }
+
+  void reserve(Count n_rows, Count n_entries) {
+    first.reserve(n_rows + 1), leak.reserve(n_rows), column.reserve(n_entries), entry.reserve(n_entries);
+  }
+
+  // Closes the row whose entries were just appended, scaling it to sum to 1. Returns the sum it had.
+  double finish_row(double row_leak) {
+    double total = row_leak;
+    for (Count k = first.back(); k < length(entry); ++k) total += entry[k];
+    const double scale = 1 / total;
+    for (Count k = first.back(); k < length(entry); ++k) entry[k] *= scale;
+    leak.push_back(row_leak * scale);
+    first.push_back(static_cast<Index>(entry.size()));
+    return total;
+  }
+};
+
+// Writes an exact or approximate solution of a matrix's equations for the right-hand side b into x.
+using Inverse = std::function<void(View<double> b, std::span<double> x)>;
+
+// Sparse LU. It returns nothing if the factors would be too large.
+using Factorise = std::function<Inverse(const Matrix&)>;
+
+}  // namespace prl

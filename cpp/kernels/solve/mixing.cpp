@@ -1,0 +1,160 @@
+#include "kernels/solve/mixing.hpp"
+
+#include <ranges>
+
+namespace prl {
+namespace {
+
+struct Sweep {
+  double residual = 0, size = 0;
+  Count switched = 0;
+};
+
+struct Change {
+  double sum = 0;
+  float largest = 0;
+};
+
+}  // namespace
+
+FastMixing::FastMixing(const Problem& problem, Solution& solution, Team& team)
+    : problem_(problem),
+      solution_(solution),
+      team_(team),
+      grain_(problem.grain()),
+      residual_(problem.n_states()),
+      extracted_(problem.n_states(), no_pair),
+      first_(problem.n_states() + 1, 0),
+      leak_(problem.n_states(), 1.0F) {
+  // Room for each state's longest pair, so that a change of policy rewrites only its own rows.
+  for (Index s = 0; s < problem.n_states(); ++s) {
+    Index longest = 0;
+    for (Index pair = problem.first_pair[s]; pair < problem.first_pair[s + 1]; ++pair) {
+      longest = std::max(longest, problem.first_outcome[pair + 1] - problem.first_outcome[pair]);
+    }
+    first_[s + 1] = first_[s] + longest;
+  }
+  entries_.resize(first_.back());
+}
+
+void FastMixing::extract(const Vector<Index>& policy) {
+  const auto extract_rows = [&](Count begin, Count end) {
+    double total_leak = 0;
+    for (Count s = begin; s < end; ++s) {
+      const Index pair = policy[s];
+      if (std::exchange(extracted_[s], pair) != pair) {
+        const double norm = problem_.norm[pair];
+        double ending = 0;
+        Entry* entry = entries_.data() + first_[s];
+        for (Index k = problem_.first_outcome[pair]; k < problem_.first_outcome[pair + 1]; ++k) {
+          const Index target = problem_.target[k];
+          ending += ends(target) * problem_.weight[k];
+          *entry++ = {value_slot(target), static_cast<float>(problem_.gamma * norm * problem_.weight[k])};
+        }
+        std::fill(entry, entries_.data() + first_[s + 1], Entry{-1, 0});
+        leak_[s] = static_cast<float>(1 - problem_.gamma + problem_.gamma * norm * ending);
+      }
+      if (pair != no_pair) total_leak += leak_[s];
+    }
+    return total_leak;
+  };
+  total_leak_ = team_.reduce(problem_.n_states(), grain_, 0.0, extract_rows, std::plus{});
+}
+
+// Solves the policy's equations for the residual, whose largest entry is `size`. The answer is kept
+// as a constant plus a varying part, and the constant is chosen after each sweep to zero the mean residual.
+bool FastMixing::correct(Values& value, double size, double reduction) {
+  const Index n = problem_.n_states();
+  if (!(total_leak_ > 0)) return false;
+  const Count grain = 1 + (Count{1} << 15) * n / (length(entries_) + 1);
+  const double acting = static_cast<double>(n - std::ranges::count(extracted_, no_pair));
+  PaddedValues<float> varying(n), next(n);
+  double constant = 0, allowed = 4;
+  const double unit = 1 / size;
+  const auto sweep = [&](Count begin, Count end) {
+    const float* from = varying.data();
+    const Entry* entry = entries_.data() + first_[begin];
+    Change change;
+    for (Count s = begin; s < end; ++s) {
+      const Entry* stop = entries_.data() + first_[s + 1];
+      if (entry == stop) continue;
+      float even = static_cast<float>(unit * residual_[s] - constant * leak_[s]), odd = 0;
+      for (; entry + 1 < stop; entry += 2) {
+        even += entry[0].probability * from[entry[0].column];
+        odd += entry[1].probability * from[entry[1].column];
+      }
+      if (entry < stop) even += entry->probability * from[entry->column], ++entry;
+      const float step = (next[s] = even + odd) - from[s];
+      change.sum += step;
+      change.largest = std::max(change.largest, std::abs(step));
+    }
+    return change;
+  };
+  const auto add = [](Change a, Change b) { return Change{a.sum + b.sum, std::max(a.largest, b.largest)}; };
+  for (int sweeps = 1;; ++sweeps, team_.check()) {
+    const Change change = team_.reduce(n, grain, Change{}, sweep, add);
+    std::swap(varying, next);
+    constant += change.sum * (1 / total_leak_ - 1 / acting);
+    if (!std::isfinite(constant)) return false;
+    if (change.largest <= reduction) break;
+    // The first sweeps of a policy may be slow, but from then on the residual must keep falling.
+    allowed = sweeps < 4 ? 4 : 0.85 * std::min<double>(allowed, 1.5 * change.largest);
+    if (change.largest <= allowed) continue;
+    if (change.largest > 1e-3) return false;
+    break;
+  }
+  team_.ranges(n, 1 << 16, [&](Count begin, Count end) {
+    for (Count s = begin; s < end; ++s) value[s] += extracted_[s] == no_pair ? 0 : size * (constant + varying[s]);
+  });
+  return true;
+}
+
+template <class PayOf>
+Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<Index>& policy, double goal) {
+  const auto improve = [&](Count begin, Count end) {
+    Sweep sweep;
+    for (Count s = begin; s < end; ++s) {
+      const Choice choice = choose(
+          problem_.first_pair[s], problem_.first_pair[s + 1], policy[s], goal / 4,
+          [&](Index pair) { return advantage(problem_, pair, {pay_of(pair), 0}, value.data(), value[s]).value; });
+      sweep.switched += std::exchange(policy[s], choice.pair) != choice.pair;
+      sweep.residual = std::max(sweep.residual, std::abs(residual_[s] = choice.advantage));
+      sweep.size = std::max(sweep.size, std::abs(value[s]));
+    }
+    return sweep;
+  };
+  const auto add = [](Sweep a, Sweep b) {
+    return Sweep{std::max(a.residual, b.residual), std::max(a.size, b.size), a.switched + b.switched};
+  };
+  const bool has_choice =
+      problem_.n_pairs() > std::ranges::count_if(std::views::iota(0, problem_.n_states()),
+                                                 [&](Index s) { return first_[s] < first_[s + 1]; });
+  double allowed = infinity;
+  while (!gave_up_) {
+    const Sweep sweep = team_.reduce(problem_.n_states(), grain_, Sweep{}, improve, add);
+    if (sweep.residual <= goal) return Progress::reached;
+    if (sweep.residual <= 2 * ulp * sweep.size) return Progress::at_rounding;
+    if (!(sweep.residual < allowed)) break;
+    allowed = std::min(allowed / 2, 4 * sweep.residual);
+    extract(policy);
+    // The less settled the policy, the less it is worth evaluating well.
+    const double unsettled = has_choice * static_cast<double>(sweep.switched) / problem_.n_states();
+    const double reduction = std::max({std::min(unsettled, 0.1), goal / sweep.residual / 2, 4e-6});
+    gave_up_ = !correct(value, sweep.residual, reduction);
+  }
+  gave_up_ = true;
+  return Progress::gave_up;
+}
+
+Method::Progress FastMixing::approach(double residual) {
+  return solve([&](Index pair) { return problem_.pay[pair].mean; }, solution_.value, solution_.policy, residual);
+}
+
+bool FastMixing::count_steps(View<double> excess, Values& steps) {
+  const double worst = std::ranges::max(excess);
+  Vector<Index> policy = solution_.policy;
+  return solve([&](Index pair) { return step_pay(excess[pair], worst); }, steps, policy, step_residual) ==
+         Progress::reached;
+}
+
+}  // namespace prl

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "kernels/solve/component.hpp"
+#include "kernels/solve/linear.hpp"
+#include "kernels/solve/proof.hpp"
+
+namespace prl {
+
+// Policy iteration on one component at a time, improving in place and evaluating only as well as is useful.
+class PolicySteps final : public Method {
+ public:
+  // `has_loops` says whether some policies never end.
+  PolicySteps(Solution& solution, bool has_loops, const Context& context)
+      : solution_(solution), has_loops_(has_loops), context_(context), linear_(context) {}
+
+  void begin(const Component& component);
+
+  Progress approach(double residual) override;
+  bool count_steps(View<double> excess, Values& steps) override;
+
+ private:
+  struct Sweep {
+    double change = 0;
+    Count switched = 0;
+  };
+
+  Progress solve(View<double> pay, Vector<double>& value, Vector<Index>& policy, double goal);
+  Sweep improve(View<double> pay, Vector<double>& value, Vector<Index>& policy, double margin, bool backwards) const;
+  bool evaluate(View<double> pay, Vector<double>& value, const Vector<Index>& policy, double goal);
+  void keep_ending(Vector<Index>& policy, const Vector<Index>& earlier) const;
+
+  Solution& solution_;
+  bool has_loops_;
+  const Context& context_;
+  LinearSolver linear_;
+  const Component* component_ = nullptr;
+  Vector<double> value_, chosen_pay_;
+  Vector<Index> policy_, evaluated_;
+};
+
+}  // namespace prl
