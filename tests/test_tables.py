@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 import numpy as np
 import polars as pl
 import pytest
+
 from passiverl_fast._foundations import tables
 from passiverl_fast._foundations.tables import Batch, as_integers, open_table, parse_time, source, write_table
 

@@ -1,0 +1,145 @@
+"""Values that are linear in features, V(s) = w . x(s), for continuous states (Sutton and Barto, 9 and 12)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._data.episodes import Episodes
+from .._data.results import ReadOnly
+from .._foundations import checks
+from .._foundations.labels import Labels
+from .._kernels import Backend, BackendName, select
+from .._kernels.arrays import Features, Floats, Steps
+from .features import FeatureMap, as_matrix, as_states, compute, weighted
+from .td import Diverged
+
+MAX_SOLVED_FEATURES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class LinearValues(ReadOnly):
+    weights: Floats
+    gamma: float
+    features: FeatureMap
+    _width: int
+    _is_seen: Any  # for each feature, whether any step had it
+
+    def predict(self, states: ArrayLike) -> Floats:
+        """The values of an (n, d) array of states; NaN for one whose active features were all never seen."""
+        features = compute(self.features, as_states(states, self._width))
+        if features.total != len(self.weights):
+            raise ValueError(f"features gave {features.total} numbers a state, but {len(self.weights)} when fitted")
+        values = weighted(features, self.weights)
+        if not self._is_seen.all():
+            sizes = features._replace(value=abs(features.value))
+            values[(weighted(sizes, self._is_seen * 1.0) == 0) & sizes.value.any(axis=1)] = np.nan
+        return values
+
+    def __repr__(self) -> str:
+        return f"<linear_td: {len(self.weights):,} weights, gamma {self.gamma:.12g}>"
+
+
+def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: Backend) -> Floats:
+    """Solves sum of z (x - gamma x')' w = sum of z r, where z is the trace (Boyan's LSTD(lambda))."""
+    from scipy import linalg, sparse
+
+    def dense(block: Any) -> Floats:
+        return np.asarray(block.toarray() if sparse.issparse(block) else block)
+
+    k = matrix.shape[1]
+    if k > MAX_SOLVED_FEATURES:
+        raise ValueError(
+            f"{k:,} features are in use, and least squares takes at most {MAX_SOLVED_FEATURES:,}; give alpha"
+        )
+    target = steps.targets()
+    is_first = np.zeros(len(target), bool)
+    is_first[steps.offsets[:-1]] = True
+    rows = np.flatnonzero(target != steps.n_states)
+    system, paid, carried = np.zeros((k, k)), np.zeros(k), np.zeros(k)
+    size = 2**16 if sparse.issparse(matrix) and lam == 0 else max(1, 2**21 // k)
+    for block in np.split(rows, range(size, len(rows), size)):
+        trace = here = matrix[steps.state[block]]
+        change = here - sparse.diags_array(gamma * (target[block] >= 0)) @ matrix[np.maximum(target[block], 0)]
+        if lam > 0:
+            fade = np.append(0.0, gamma * lam * ~is_first[block])
+            trace = backend.kernels.recurrence(np.vstack([carried, dense(here)]), fade)[1:]
+            carried = trace[-1]
+        system += dense(change.T @ trace).T
+        paid += trace.T @ steps.reward[block]
+    if not (np.isfinite(system).all() and np.isfinite(paid).all()):
+        raise Diverged("the sums overflow float64; scale the features or rewards down")
+
+    # Features may depend on each other, as tiles do, so take the smallest solution once they have one scale.
+    scale = np.sqrt(abs(system).max(axis=1))
+    scale[scale == 0] = 1
+    system, paid = system / scale / scale[:, None], paid / scale
+    weights = linalg.lstsq(system, paid, cond=1e-11, lapack_driver="gelsy")[0]
+    if abs(system @ weights - paid).max() > 1e-6 * abs(paid).max():
+        raise Diverged(
+            "these features have no fixed point on this log, as at gamma=1 when episodes do not finish; use a gamma below 1"
+        )
+    return np.asarray(weights / scale)
+
+
+def _seen(features: Features, steps: Steps) -> Any:
+    is_left = np.zeros(steps.n_states, bool)
+    is_left[steps.state[steps.targets() != steps.n_states]] = True
+    is_active = (features.value != 0) & is_left[:, None]
+    if features.column is None:
+        return is_active.any(axis=0)
+    is_seen = np.zeros(features.total, bool)
+    is_seen[features.column[is_active]] = True
+    return is_seen
+
+
+def _refuse_runaway(values: Floats, steps: Steps, gamma: float) -> None:
+    """No return can exceed the largest reward over the longest horizon, so values far beyond that have diverged."""
+    horizon = 1 / (1 - gamma) if gamma < 1 else np.inf
+    reachable = min(horizon, len(steps.reward)) * float(abs(steps.reward).max())
+    if not abs(values).max() <= 100 * reachable:
+        raise Diverged(
+            f"the values diverged, to {abs(values).max():.3g}; use a smaller alpha, or none for the least-squares fixed point"
+        )
+
+
+def linear_td(
+    log: Episodes,
+    features: FeatureMap,
+    *,
+    gamma: float = 1.0,
+    lam: float = 0.0,
+    alpha: float | None = None,
+    backend: BackendName = "native",
+    threads: int | None = None,
+) -> LinearValues:
+    """Semi-gradient TD(lambda) in one pass from zero weights or, without `alpha`, its least-squares fixed point.
+
+    The log's states are float vectors, or labels that are numbers. `features` maps an (n, d) array of them to an
+    (n, k) array, dense or sparse, or is `tiles(...)`.
+    """
+    chosen, gamma, lam = select(backend, threads), checks.fraction("gamma", gamma), checks.fraction("lam", lam)
+    steps = checks.instance("log", log, Episodes, "Episodes in memory")._steps
+    if not callable(features):
+        raise TypeError(f"features must be a function or tiles(...), not {checks.show(features)}")
+    states = as_states(list(log.states) if isinstance(log.states, Labels) else log.states)
+    table = compute(features, states)
+    is_seen = _seen(table, steps)
+    if not is_seen.any():
+        raise ValueError("no step with a recorded outcome has a feature that is not zero")
+    if gamma == 1 and not log.n_finished:
+        raise Diverged("no episode finishes, so at gamma=1 the values have no fixed point; use a gamma below 1")
+    with np.errstate(all="ignore"):
+        if alpha is None:
+            weights = np.zeros(table.total)
+            matrix = as_matrix(table)
+            weights[is_seen] = _fixed_point(
+                steps, matrix if is_seen.all() else matrix[:, np.flatnonzero(is_seen)], gamma, lam, chosen
+            )
+        else:
+            weights = chosen.kernels.linear_td(steps, table, checks.positive("alpha", alpha), gamma, lam)
+            _refuse_runaway(weighted(table, weights), steps, gamma)
+    return LinearValues(weights, gamma, features, states.shape[1], is_seen)

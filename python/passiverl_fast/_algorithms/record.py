@@ -1,0 +1,99 @@
+"""Episodes from a running Gymnasium environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data.episodes import Episodes
+from .._foundations import checks
+from .._foundations.checks import show
+from .._foundations.labels import UnknownLabel
+
+# In an environment with no time limit, an episode this long is taken to be endless.
+PATIENCE = 1_000_000
+
+
+def _state(observation: Any) -> Any:
+    """A label, or a vector of floats. Either is a copy, as an environment may reuse its array."""
+    if isinstance(observation, dict):
+        raise TypeError("dictionary observations are not supported; wrap the environment in FlattenObservation")
+    if isinstance(observation, tuple):
+        parts = tuple(map(_state, observation))
+        return np.hstack(parts) if any(isinstance(part, np.ndarray) for part in parts) else parts
+    if not isinstance(observation, np.ndarray | np.generic):
+        return observation
+    if observation.dtype.kind == "f":
+        return np.array(observation, np.float64).ravel()
+    return tuple(observation.ravel().tolist()) if observation.ndim else observation.item()
+
+
+def _actor(env: Any, policy: Any, random: np.random.Generator) -> Callable[[Any, Any], Any]:
+    if isinstance(policy, str) and policy == "uniform":
+        env.action_space.seed(int(random.integers(2**63)))
+        return lambda observation, state: env.action_space.sample()
+    if callable(policy):
+        return lambda observation, state: policy(observation)
+    checks.instance("policy", policy, Mapping, 'a mapping, a function of the observation or "uniform"')  # type: ignore[type-abstract]
+
+    def look_up(observation: Any, state: Any) -> Any:
+        if isinstance(state, np.ndarray):
+            raise TypeError("the observations are float vectors, so the policy must be a function")
+        try:
+            entry = policy[state]
+        except KeyError:
+            raise UnknownLabel(f"the policy has no action for state {show(state)}") from None
+        if not isinstance(entry, Mapping):
+            return entry
+        chances = np.array(list(entry.values()), np.float64)
+        if not (chances.min(initial=0) >= 0 and abs(chances.sum() - 1) <= 1e-6):
+            raise ValueError(
+                f"the policy's probabilities in state {show(state)} are {show(chances.tolist())}; they must sum to 1"
+            )
+        return list(entry)[
+            int(
+                np.searchsorted(np.cumsum(chances), random.random() * chances.sum(), "right").clip(max=len(chances) - 1)
+            )
+        ]
+
+    return look_up
+
+
+def record(
+    env: Any,
+    policy: Mapping[Any, Any] | Callable[[Any], Any] | str,
+    *,
+    episodes: int,
+    seed: int | None = None,
+    max_steps: int | None = None,
+) -> Episodes:
+    """Runs a Gymnasium environment under a mapping, a function of the observation, or "uniform".
+
+    Discrete and tuple observations become labels, and float arrays a log of vectors for `linear_td`.
+    `seed` seeds the first reset. `max_steps` cuts episodes off, as the environment's own time limit does.
+    """
+    if not (hasattr(env, "reset") and hasattr(env, "step")) or hasattr(env, "num_envs"):
+        raise TypeError(f"env must be a single Gymnasium environment, not {type(env).__name__}")
+    checks.room_for(200 * checks.whole("episodes", episodes, 1), f"{episodes:,} episodes")
+    limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
+    act = _actor(env, policy, np.random.default_rng(checks.seed_of(seed)))
+    rows = []
+    for episode in range(episodes):
+        observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
+        state, steps, is_over = _state(observation), 0, False
+        while not is_over:
+            action = act(observation, state)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            steps += 1
+            if limit is None and steps > PATIENCE:
+                raise ValueError(
+                    f"episode {episode} has not ended in {PATIENCE:,} steps; give max_steps to cut episodes off"
+                )
+            is_over = terminated or truncated or steps == limit
+            rows.append((state, _state(action), float(reward), state := _state(observation), bool(terminated), episode))
+    states, actions, rewards, next_states, flags, numbers = map(list, zip(*rows, strict=True))
+    return Episodes.from_arrays(
+        states, rewards, action=actions, next_state=next_states, terminated=flags, episode=numbers
+    )

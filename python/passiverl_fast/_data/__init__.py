@@ -1,0 +1,1 @@
+"""Models, policies, logs and results. Both backends share them."""

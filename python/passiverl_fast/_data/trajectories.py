@@ -1,0 +1,87 @@
+"""Episodes that come one at a time, as the columns that `Episodes.from_arrays` takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._foundations import checks
+from .._foundations.checks import show
+from .recording import Points
+
+
+def as_points(states: Any) -> Any:
+    """Rows of floats are vectors. Anything else, tuples of floats included, is labels and is returned as it is."""
+    first = states[0] if isinstance(states, list | tuple) and states else None
+    if (
+        isinstance(first, list | np.ndarray)
+        and np.asarray(first, None if isinstance(first, np.ndarray) else object).ndim
+        and isinstance(next(iter(np.ravel(np.asarray(first, object))), 0), float)
+    ):
+        try:
+            states = np.array(states, np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(f"the vectors must all be numbers in the shape of the first, {show(first)}") from None
+    if getattr(states, "ndim", 1) < 2 or (array := np.asarray(states)).dtype.kind != "f":
+        return states
+    if array.size == 0 and len(array):
+        raise ValueError(f"a state must have at least one number, but the shape is {array.shape}")
+    return Points(array.reshape(len(array), array.size // max(len(array), 1)).astype(np.float64, copy=False))
+
+
+def trial_columns(trials: Iterable[Iterable[Sequence[Any]]]) -> dict[str, Any]:
+    steps: list[Any] = []
+    lengths = []
+    for number, trial in enumerate(checks.instance("trials", trials, Iterable, "a list of trials")):  # type: ignore[type-abstract]
+        before = len(steps)
+        steps += checks.instance(f"trial {number}", trial, Iterable, "a list of steps")  # type: ignore[type-abstract]
+        if len(steps) == before:
+            raise ValueError(f"trial {number} has no steps")
+        lengths.append(len(steps) - before)
+    if not steps:
+        raise ValueError("there are no trials")
+    episode = np.repeat(np.arange(len(lengths)), lengths)
+    width = len(steps[0]) if isinstance(steps[0], tuple | list) else 0
+    for row, step in enumerate(steps):
+        if not isinstance(step, tuple | list) or len(step) != width or width not in (2, 4):
+            raise ValueError(
+                f"trial {episode[row]} has the step {show(step)}; every step must be (state, reward),"
+                " or every step (state, action, next state, reward)"
+            )
+    names = ("state", "reward") if width == 2 else ("state", "action", "next_state", "reward")
+    columns = {name: [step[i] for step in steps] for i, name in enumerate(names)}
+    return {**columns, "episode": episode, "finished": "all"}
+
+
+def _as_rows(observations: Any) -> Any:
+    """A tuple space comes as a tuple of arrays, one for each part."""
+    if isinstance(observations, dict):
+        raise TypeError("dictionary observations and actions are not supported; pick the parts and use from_arrays")
+    if not isinstance(observations, tuple):
+        return np.asarray(observations)
+    return np.column_stack([_as_rows(part) for part in observations])
+
+
+def minari_columns(dataset: Any) -> dict[str, Any]:
+    if isinstance(dataset, str):
+        dataset = checks.extra("minari", "minari").load_dataset(dataset)
+    if not hasattr(dataset, "iterate_episodes"):
+        raise TypeError(f"dataset must be a Minari data set or its id, not {type(dataset).__name__}")
+    pieces: dict[str, list[Any]] = {}
+    for number, episode in enumerate(dataset.iterate_episodes()):
+        observations = _as_rows(episode.observations)
+        for name, values in {
+            "episode": np.full(len(episode.rewards), number),
+            "state": observations[:-1],
+            "action": _as_rows(episode.actions),
+            "reward": episode.rewards,
+            "next_state": observations[1:],
+            "terminated": episode.terminations,
+            "truncated": episode.truncations,
+        }.items():
+            pieces.setdefault(name, []).append(values)
+    if not pieces:
+        raise ValueError("the data set has no episodes")
+    return {name: np.concatenate(values) for name, values in pieces.items()}

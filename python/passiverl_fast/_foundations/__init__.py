@@ -1,0 +1,1 @@
+"""What everything else stands on: labels, checks, readers and drawing. It knows nothing of logs or models."""

@@ -1,0 +1,159 @@
+"""The plain arrays that kernels work on. States and actions are codes from 0; labels never get this far.
+
+A step's *target* is its next state, or `~next_state` (a negative number) if the step ends the episode.
+Where no next state was recorded, the number of states stands in for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
+Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Array = NDArray[Any]
+
+Inverse = Callable[[Floats], Floats]
+Factorise = Callable[[Codes, Codes, Floats], Inverse | None]
+
+MAX_CODES = 2**31 - 2
+NO_LIMIT = 2**62
+
+
+def offsets_of(sizes: Array, dtype: type[np.integer[Any]] = np.int32) -> Array:
+    offsets = np.zeros(len(sizes) + 1, dtype)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: Array) -> Codes:
+    """For each item, the run between two offsets that it belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def next_states(target: Codes) -> Codes:
+    return np.asarray(target ^ (target >> 31))
+
+
+def retarget(target: Codes, new_code: Codes, n_states: int) -> Codes:
+    """The targets once state s is numbered `new_code[s]` among `n_states`."""
+    return np.asarray(np.append(new_code, np.int32(n_states))[next_states(target)] ^ (target >> 31))
+
+
+class Steps(NamedTuple):
+    """A log, episode after episode. A step leads to the next step's state, except the last of each episode."""
+
+    offsets: Counts
+    state: Codes
+    action: Array | None  # uint8 or int32
+    reward: Floats
+    last: Codes  # each episode's last target
+    n_states: int
+    n_actions: int
+
+    def targets(self) -> Codes:
+        target = np.roll(self.state, -1)
+        target[self.offsets[1:] - 1] = self.last
+        return target
+
+    def actions(self, rows: Array | slice = slice(None)) -> Codes:
+        return np.zeros_like(self.state[rows]) if self.action is None else self.action[rows].astype(np.int32)
+
+
+class Table(NamedTuple):
+    """A model: each state has pairs, sorted by action, and each pair has outcomes.
+
+    An outcome's probability is its share of its pair's weights, which are all positive.
+    """
+
+    first_pair: Codes
+    action: Codes
+    first_outcome: Codes
+    target: Codes
+    weight: Floats
+    reward: Floats
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    def outcomes(self, pair: int) -> slice:
+        return slice(self.first_outcome[pair], self.first_outcome[pair + 1])
+
+    def outcome_states(self) -> Codes:
+        return owners(self.first_outcome[self.first_pair])
+
+    def pair_sums(self, of_outcome: Array) -> Floats:
+        return np.add.reduceat(of_outcome, self.first_outcome[:-1], dtype=np.float64)
+
+    def has_choice(self) -> bool:
+        return len(self.action) > np.count_nonzero(np.diff(self.first_pair))
+
+    def keeping(self, keep: Flags) -> Self:
+        """Only the marked outcomes, and the pairs that still have one."""
+        if keep.all():
+            return self
+        first_outcome = offsets_of(keep)[self.first_outcome]
+        alive = np.diff(first_outcome) > 0
+        return type(self)(
+            offsets_of(alive)[self.first_pair],
+            self.action[alive],
+            first_outcome[np.append(alive, True)],
+            self.target[keep],
+            self.weight[keep],
+            self.reward[keep],
+        )
+
+    @classmethod
+    def lottery(cls, states: Codes, chances: Floats) -> Self:
+        """A distribution over states, as a table of one pair."""
+        one, size = np.array([0, 1], np.int32), np.array([0, len(states)], np.int32)
+        return cls(one, one[:1], size, states, chances, np.zeros(len(states)))
+
+
+class Choices(NamedTuple):
+    """A policy: the pairs that each state takes, and their chances."""
+
+    first: Codes
+    pair: Codes
+    chance: Floats
+
+
+class Simulation(NamedTuple):
+    table: Table
+    choices: Choices
+    start: Table
+    seed: int
+    max_steps: int
+
+
+class ShortSchedule(Exception):
+    """A kernel ran past the end of a table of step sizes."""
+
+
+class StepSize(NamedTuple):
+    """c / (c - 1 + n) if `harmonic` is set, else `table[n - 1]` if there is one, else the constant."""
+
+    constant: float = 0.0
+    harmonic: float = 0.0
+    table: Floats = np.zeros(0)
+
+
+class TdOptions(NamedTuple):
+    alpha: StepSize
+    lam: float
+    initial: Floats
+    first_reward: bool
+
+
+class Features(NamedTuple):
+    """A row of feature values for each state. `column` says which features they are, unless the row has them all."""
+
+    value: Floats
+    column: Codes | None
+    total: int

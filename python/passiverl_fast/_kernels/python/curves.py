@@ -1,0 +1,66 @@
+"""How the learners' errors fall, episode by episode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ..arrays import NO_LIMIT, Codes, Floats, Simulation, TdOptions
+from ..sparse_lu import factorise
+from .counting import rewards_to_go, tabulate
+from .learning import td_episode
+from .sampling import play
+from .solving import solve
+from .steps import Step
+
+
+def td_values(run: list[list[Step]], options: TdOptions, gamma: float) -> Iterator[Floats]:
+    value, visits = options.initial.tolist(), [0] * len(options.initial)
+    for episode in run:
+        for state, _, reward, _ in reversed(episode):
+            if options.first_reward and visits[state] == 0:
+                value[state] = reward
+        td_episode(episode, value, visits, options.alpha, gamma, options.lam)
+        yield np.array(value)
+
+
+def direct_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
+    total, visits = np.zeros(n_states), np.zeros(n_states)
+    for episode in run:
+        for state, to_go in rewards_to_go(episode, gamma):
+            total[state] += to_go
+            visits[state] += 1
+        yield total / np.maximum(visits, 1)
+
+
+def adp_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
+    seen: list[Step] = []
+    for episode in run:
+        seen += [(state, 0, reward, target) for state, _, reward, target in episode]
+        yield solve(tabulate(seen, n_states), None, gamma, None, factorise, 1)[0]
+
+
+@np.errstate(all="ignore")
+def learning_curves(
+    simulation: Simulation,
+    td: list[TdOptions],
+    direct: bool,
+    adp: bool,
+    truth: Floats,
+    scored: Codes,
+    gamma: float,
+    episodes: int,
+    runs: int,
+    threads: int,
+) -> tuple[Floats, Floats]:
+    played = play(simulation, NO_LIMIT)
+    errors = []
+    for _ in range(runs):
+        run = list(islice(played, episodes))
+        learners = [td_values(run, options, gamma) for options in td]
+        learners += [direct_values(run, len(truth), gamma)] * direct + [adp_values(run, len(truth), gamma)] * adp
+        values = np.array(list(zip(*learners, strict=True)))
+        errors.append(np.sqrt(np.mean((values[..., scored] - truth[scored]) ** 2, axis=-1)).ravel())
+    return np.mean(errors, axis=0), runs * np.var(errors, axis=0)

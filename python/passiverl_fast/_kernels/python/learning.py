@@ -1,0 +1,123 @@
+"""The temporal-difference family (Sutton and Barto, chapters 6, 9 and 12)."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+from ..arrays import Codes, Counts, Features, Floats, ShortSchedule, Steps, StepSize, Table
+from ..update import updated
+from .sampling import Die, uniforms
+from .steps import Step, complete_steps
+
+NEGLIGIBLE_TRACE = 2.0**-53
+
+
+def step_size(alpha: StepSize, visit: int) -> float:
+    if alpha.harmonic:
+        return alpha.harmonic / (alpha.harmonic - 1 + visit)
+    if 0 < len(alpha.table) < visit:
+        raise ShortSchedule
+    return float(alpha.table[visit - 1]) if len(alpha.table) else alpha.constant
+
+
+def td_episode(
+    episode: list[Step], value: list[float], visits: list[int], alpha: StepSize, gamma: float, lam: float
+) -> None:
+    traces: dict[int, float] = {}
+    for state, _, reward, target in episode:
+        visits[state] += 1
+        error = reward + gamma * (value[target] if target >= 0 else 0.0) - value[state]
+        traces[state] = traces.get(state, 0.0) + 1
+        for s, trace in traces.items():
+            value[s] += trace * step_size(alpha, visits[s]) * error
+        traces = {s: faded for s, trace in traces.items() if (faded := trace * (gamma * lam)) >= NEGLIGIBLE_TRACE}
+
+
+def td(steps: Steps, initial: Floats, visits: Counts, alpha: StepSize, gamma: float, lam: float, passes: int) -> Floats:
+    value, seen = initial.tolist() or [0.0] * steps.n_states, visits.tolist()
+    for _ in range(passes):
+        for episode in complete_steps(steps):
+            td_episode(episode, value, seen, alpha, gamma, lam)
+    return np.array(value, np.float64)
+
+
+@np.errstate(all="ignore")
+def linear_td(steps: Steps, features: Features, alpha: float, gamma: float, lam: float) -> Floats:
+    def phi(state: int) -> Floats:
+        if features.column is None:
+            return np.asarray(features.value[state])
+        return np.bincount(features.column[state], features.value[state], features.total).astype(np.float64)
+
+    weights = np.zeros(features.total)
+    for episode in complete_steps(steps):
+        trace = np.zeros(features.total)
+        for state, _, reward, target in episode:
+            error = reward + gamma * (weights @ phi(target) if target >= 0 else 0.0) - weights @ phi(state)
+            trace = gamma * lam * trace + phi(state)
+            weights += alpha * error * trace
+    return weights
+
+
+class QTable:
+    def __init__(self, n_pairs: int, offered: dict[int, list[int]], alpha: StepSize, gamma: float) -> None:
+        self.q, self.visits = [0.0] * n_pairs, [0] * n_pairs
+        self.offered, self.alpha, self.gamma = offered, alpha, gamma
+
+    def best(self, target: int) -> float:
+        return max((self.q[pair] for pair in self.offered.get(target, [])), default=0.0)
+
+    def update(self, pair: int, reward: float, target: int) -> None:
+        self.visits[pair] += 1
+        alpha = step_size(self.alpha, self.visits[pair])
+        self.q[pair] = updated(self.q[pair], alpha, reward, self.gamma, self.best(target))
+
+    def arrays(self) -> tuple[Floats, Counts]:
+        return np.array(self.q, np.float64), np.array(self.visits, np.int64)
+
+
+def q_from_steps(
+    steps: Steps, first_pair: Codes, alpha: StepSize, gamma: float, passes: int, threads: int
+) -> tuple[Floats, Counts]:
+    moves = [(s, int(first_pair[s]) + a, r, t) for episode in complete_steps(steps) for s, a, r, t in episode]
+    tried = defaultdict(list)
+    for state, pair in {move[:2] for move in moves}:
+        tried[state].append(pair)
+    table = QTable(first_pair[-1], tried, alpha, gamma)
+    for _ in range(passes):
+        for _, pair, reward, target in moves:
+            table.update(pair, reward, target)
+    return table.arrays()
+
+
+def q_by_acting(
+    table: Table,
+    start: Table,
+    alpha: StepSize,
+    gamma: float,
+    epsilon: float,
+    episodes: int,
+    seed: int,
+    max_steps: int,
+    patience: int,
+    threads: int,
+) -> tuple[Floats, Counts]:
+    offered = {s: list(range(table.first_pair[s], table.first_pair[s + 1])) for s in range(table.n_states)}
+    learned = QTable(len(table.action), offered, alpha, gamma)
+    first_die, die_of = Die(start, {0: 1.0}), cache(lambda pair: Die(table, {pair: 1.0}))
+    for number in range(episodes):
+        random = uniforms(seed, number)
+        state, taken = first_die.roll(random)[2], 0
+        while state >= 0 and taken < max_steps:
+            if taken == patience:
+                raise ValueError("an episode is not ending; give max_steps to cut episodes off")
+            explores, best = next(random) < epsilon, learned.best(state)
+            options = offered[state] if explores else [p for p in offered[state] if learned.q[p] == best]
+            options = options or offered[state][:1]  # the values have overflowed, which the caller reports
+            pair = options[int(next(random) * len(options)) if explores or len(options) > 1 else 0]
+            _, reward, state = die_of(pair).roll(random)
+            learned.update(pair, reward, state)
+            taken += 1
+    return learned.arrays()
