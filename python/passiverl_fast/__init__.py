@@ -18,6 +18,7 @@ from ._data.estimated import EstimatedMDP
 from ._data.mdp import MDP
 from ._data.results import ActionValues, Estimate, Solution
 from ._data.rewards import elapsed
+from ._data.scan import Scan, scan
 
 __version__ = "0.1.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "EstimatedMDP",
     "LearningCurves",
     "LinearValues",
+    "Scan",
     "Solution",
     "adp",
     "compare",
@@ -43,6 +45,7 @@ __all__ = [
     "q_learning",
     "record",
     "sample",
+    "scan",
     "td",
     "td_errors",
     "tiles",

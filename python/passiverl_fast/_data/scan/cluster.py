@@ -1,0 +1,98 @@
+"""A scan of a Dask frame. The workers hold the rows; only counts and sums come back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NoReturn, TypeVar
+
+import dask
+import dask.dataframe as dd
+from dask.delayed import delayed
+from distributed import as_completed, default_client
+
+from ..._foundations import checks
+from ..._foundations.tables import Table, open_table
+from ..._kernels import Backend
+from ..._kernels.arrays import Steps
+from ..log_table import Roles
+from .base import Progress, Scan
+from .piece import Piece, Totals
+from .shuffle import by_episode, in_source_order
+from .summary import Coding, changed
+from .tally import Tally, pool
+
+T = TypeVar("T")
+
+_FAN_IN = 4
+
+
+class ClusterScan(Scan):
+    def __init__(self, frame: Any, find_roles: Callable[[Table], Roles], progress: Progress | None) -> None:
+        checks.instance("source", frame, dd.DataFrame, "a Dask DataFrame")
+        has_named_index = frame.index.name is not None and frame.index.name not in frame.columns
+        self._frame = frame.reset_index() if has_named_index else frame
+        super().__init__(find_roles(open_table(self._frame._meta)), "a Dask frame", progress)
+
+    def _tally(self, backend: Backend) -> Tally | None:
+        return self._reduce(partial(Tally.of, backend), pool)
+
+    def _in_order(self, backend: Backend) -> NoReturn:
+        raise ValueError(
+            "td takes one step after another, which a cluster cannot share out; use adp, or scan the files themselves"
+        )
+
+    def _fold(self, backend: Backend, of_steps: Callable[[Steps], T], merge: Callable[[T, T], T]) -> T:
+        summary = self._summary(backend)
+        folded = self._reduce(partial(_with_totals, of_steps, summary.coding), partial(_merge_with_totals, merge))
+        if folded is None:
+            raise changed()
+        summary.confirm(folded[1])
+        return folded[0]
+
+    def _reduce(self, of_piece: Callable[[Piece], T], merge: Callable[[list[T]], T]) -> T | None:
+        """One pass, merged in a tree of fixed shape so that sums round alike every time. None if there are no rows."""
+        # As a task of its own, the job is sent to a worker once, however large the model in it.
+        job = delayed(partial(_of_partition, self._roles, of_piece))
+        leaves = [delayed(_run, nout=2)(job, part) for part in by_episode(self._frame, self._roles)]
+        level, sizes = [leaf[0] for leaf in leaves], [leaf[1] for leaf in leaves]
+        merge_some = delayed(partial(_merge_present, merge))
+        while len(level) > 1:
+            level = [merge_some(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
+        merged: T | None = _compute(level[0], sizes, self._progress)
+        return merged
+
+
+def _compute(root: Any, sizes: list[Any], progress: Progress | None) -> Any:
+    try:
+        client = default_client()
+    except ValueError:  # with no cluster, Dask works on this machine
+        result, *done = dask.compute(root, *sizes)
+        for rows in done if progress else ():
+            progress(rows)
+        return result
+    result, *pending = client.compute([root, *sizes])
+    for future in as_completed(pending) if progress else ():
+        progress(future.result())
+    return result.result()
+
+
+def _run(job: Callable[[Any], T], part: Any) -> tuple[T, int]:
+    return job(part), len(part)
+
+
+def _of_partition(roles: Roles, of_piece: Callable[[Piece], T], part: Any) -> T | None:
+    return of_piece(Piece.of(roles, in_source_order(part, roles))) if len(part) else None
+
+
+def _merge_present(merge: Callable[[list[T]], T], *results: T | None) -> T | None:
+    present = [result for result in results if result is not None]
+    return merge(present) if present else None
+
+
+def _with_totals(of_steps: Callable[[Steps], T], coding: Coding, piece: Piece) -> tuple[T, Totals]:
+    return of_steps(coding.steps(piece)), piece.totals()
+
+
+def _merge_with_totals(merge: Callable[[T, T], T], results: list[tuple[T, Totals]]) -> tuple[T, Totals]:
+    return reduce(merge, (result for result, _ in results)), Totals.sum(totals for _, totals in results)

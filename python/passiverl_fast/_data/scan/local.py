@@ -1,0 +1,78 @@
+"""A scan on one machine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..._foundations.tables import Batch, Table, open_table
+from ..._foundations.tables.paths import expand
+from ..._kernels import Backend
+from ..._kernels.arrays import Steps
+from ..log_table import Roles
+from .base import Progress, Scan
+from .batches import whole_episodes
+from .interleaving import never_interleaved
+from .piece import Piece, Totals
+from .summary import changed
+from .tally import Tally, pool_as_they_come
+
+
+class LocalScan(Scan):
+    def __init__(self, source: Any, find_roles: Callable[[Table], Roles], progress: Progress | None) -> None:
+        self._table = open_table(source)
+        patterns = source if isinstance(source, list | tuple) else [source]
+        paths = [path for each in patterns if isinstance(each, str | os.PathLike) for path in expand(each)]
+        self._stamps = {path: _stamp(path) for path in paths}
+        title = f"{len(paths):,} files" if len(paths) > 1 else str(paths[0]) if paths else "a table"
+        super().__init__(find_roles(self._table), title, progress)
+
+    def _refuse_changed_files(self) -> None:
+        for path, stamp in self._stamps.items():
+            if _stamp(path) != stamp:
+                raise changed(str(path))
+
+    def _read(self) -> Iterator[Batch]:
+        self._refuse_changed_files()
+        yield from whole_episodes(self._table, self._roles)
+        self._refuse_changed_files()
+
+    def _reported(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            yield batch
+            if self._progress:
+                self._progress(len(batch))
+
+    def _first_pieces(self) -> Iterator[Piece]:
+        roles = self._roles
+        batches = self._reported(never_interleaved(self._read, roles.episode) if roles.episode else self._read())
+        for batch in batches:
+            rows = roles.rows(batch)
+            try:
+                yield Piece.of(roles, batch, rows)
+            except ValueError:
+                # A fault in the roles shows in any one row. Others may only mean that an episode's rows lie elsewhere.
+                Piece.of(replace(roles, reward=0.0), batch.slice(0, 1))
+                for _ in batches if roles.episode else ():
+                    pass
+                raise
+
+    def _tally(self, backend: Backend) -> Tally | None:
+        return pool_as_they_come(map(partial(Tally.of, backend), self._first_pieces()))
+
+    def _in_order(self, backend: Backend) -> Iterator[Steps]:
+        summary, totals = self._summary(backend), Totals()
+        for batch in self._reported(self._read()):
+            piece = Piece.of(self._roles, batch)
+            totals = Totals.sum([totals, piece.totals()])
+            yield summary.coding.steps(piece)
+        summary.confirm(totals)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
