@@ -13,7 +13,7 @@ from .._data.log import Log
 from .._data.results import Estimate
 from .._foundations import checks
 from .._kernels import Backend, BackendName, select
-from .._kernels.arrays import Array, Codes, Counts, Floats, Steps
+from .._kernels.arrays import Codes, Counts, Floats, Steps
 from .adp import Fit, check_log, fit_log
 from .solving import Unproven, reported_shares
 
@@ -35,27 +35,35 @@ class Completion:
         self.target: Codes = np.where(is_whole, steps.last[self.episodes], steps.state[self.rows + ~is_whole])
 
     @cached_property
-    def open_steps(self) -> tuple[Counts, Array]:
-        """Which of the cut-off episodes stop at a step with no next state, and those steps' cells."""
+    def handed_over(self) -> tuple[Counts, Counts]:
+        """Which of the cut-off episodes stop at an open step that has heirs, and those steps' cells."""
         handover, which = self.fit.model._handover, np.flatnonzero(self.target == self.steps.n_states)
         if handover is None:
             return which, which
         rows = self.rows[which]
-        return which, handover.cells_of(
+        cells = handover.cells_of(
             self.state[which], self.steps.actions(rows), self.target[which], self.steps.reward[rows]
         )
+        has_heirs = handover.hands_over[cells]
+        return which[has_heirs], cells[has_heirs]
 
-    def tails(self, values: Floats, *, if_lost: float | None = None, with_waits: bool = False) -> Floats:
-        """What follows each cut-off episode, if the states are worth `values`."""
-        fit, handover = self.fit, self.fit.model._handover
-        tail = fit.ahead(self.state, self.target, values, if_lost)
-        which, cells = self.open_steps
-        if handover is not None and len(which):
-            counts, waits = handover.counts, with_waits and handover.has_waits
-            worth = fit.ahead(counts.outcome_states(), counts.target, values, if_lost) + waits * counts.reward
-            which, cells = which[handover.hands_over[cells]], cells[handover.hands_over[cells]]
-            tail[which] = handover.expected(worth)[cells] - waits * self.steps.reward[self.rows[which]]
-        return tail
+    def _tails(self, values: Floats, if_lost: float | None, with_waits: bool) -> Floats:
+        tails, handover = self.fit.ahead(self.state, self.target, values, if_lost), self.fit.model._handover
+        if handover is not None:
+            (which, cells), counts = self.handed_over, handover.counts
+            worth = self.fit.ahead(counts.outcome_states(), counts.target, values, if_lost)
+            if with_waits:
+                worth += counts.reward
+            tails[which] = handover.expected(worth)[cells] - with_waits * self.steps.reward[self.rows[which]]
+        return tails
+
+    def reward_to_come(self) -> Floats:
+        """After each cut-off episode, with the rest of an open wait."""
+        return self._tails(self.fit.values, None, self.fit.model._has_waits)
+
+    def share_to_come(self, shares: Floats) -> Floats:
+        """The discounted chance of a step into the unknown, from the last step of each cut-off episode on."""
+        return self._tails(shares, 1.0, False)
 
     def for_all_episodes(self, tails: Floats) -> Floats:
         padded = np.zeros(len(self.stop))
@@ -75,12 +83,12 @@ def _sum_returns(fit: Fit | None, gamma: float, first_visit: bool, backend: Back
         returns, episodes = add_up(steps, np.zeros(0, np.int64), nothing, gamma, first_visit, threads)
         return Sums(returns, nothing, episodes)
     completion = Completion(fit, steps)
-    tails = completion.for_all_episodes(completion.tails(fit.values, with_waits=True))
+    tails = completion.for_all_episodes(completion.reward_to_come())
     returns, episodes = add_up(steps, completion.stop, tails, gamma, first_visit, threads)
     if fit.shares is None:
         return Sums(returns, nothing, episodes)
     unpaid = steps._replace(reward=np.zeros(len(steps.reward)))
-    tails = completion.for_all_episodes(completion.tails(fit.shares, if_lost=1.0))
+    tails = completion.for_all_episodes(completion.share_to_come(fit.shares))
     return Sums(returns, add_up(unpaid, completion.stop, tails, gamma, first_visit, threads)[0], episodes)
 
 

@@ -12,16 +12,18 @@ from .._data.results import Estimate, Result
 from .._foundations import checks
 from .._foundations.columns import frame_of, label_columns
 from .._kernels import BackendName, select
-from .._kernels.arrays import Flags, Floats
+from .._kernels.arrays import Array, Flags, Floats
 from .direct import mean_returns
-from .influence import Influences
+from .influence import Evidence, OnAdp, OnDirect
 
 if TYPE_CHECKING:
     import polars as pl
 
 FEWEST_EPISODES = 10
+FEWEST_DIFFERING, RARE_SHARE = 5, 0.1
 MAX_EXTRAPOLATED = 0.01
 FALSE_ALARM_RATE = 0.005
+ROUNDING = 2e-16
 
 
 def _in_memory(log: object, name: str) -> Episodes:
@@ -32,60 +34,68 @@ def _in_memory(log: object, name: str) -> Episodes:
     return checks.instance("log", log, Episodes, "Episodes")
 
 
-class Moments:
-    """Sums of powers of the groups' influences on each state's estimate, in units that keep them in range."""
+class Scatter:
+    """Sums of the second, third and fourth powers of the groups' influences on each state's estimate."""
 
-    def __init__(self, influences: Influences) -> None:
-        self.influences = influences
-        self.unit = float(abs(influences.returns).max(initial=0)) or 1.0
-        self.second, self.third, self.fourth = np.zeros((3, influences.steps.n_states))
+    def __init__(self, evidence: Evidence, n_groups: int) -> None:
+        self.evidence, self._powers = evidence, np.zeros((3, evidence.steps.n_states))
+        total = max(len(evidence.log), 1)
+        visiting = n_groups * (1 - (1 - evidence.episodes / total) ** (total / max(n_groups, 1)))
+        self.independent: Floats = np.maximum(visiting, 2.0)  # about how many groups visit each state
 
-    def add(self, influence: Floats) -> None:
-        scaled = influence / self.unit
-        square = scaled * scaled
-        self.second += square
-        self.third += square * scaled
-        self.fourth += square * square
+    @classmethod
+    def over_episodes(cls, on_direct: OnDirect) -> Scatter:
+        scatter, (state, influence) = cls(on_direct.evidence, len(on_direct.evidence.log)), on_direct.of_each_episode()
+        power = influence.copy()
+        for total in scatter._powers:
+            power *= influence
+            total += np.bincount(state, power, len(total))
+        return scatter
 
-    def independent(self) -> Floats:
-        """About how many groups hold a visit to each state."""
-        groups, total = self.influences.n_groups, len(self.influences.log)
-        episodes = self.influences.agreement[0]
-        return np.maximum(groups * (1 - (1 - episodes / max(total, 1)) ** (total / max(groups, 1))), 2.0)
+    def add(self, block: Floats) -> None:
+        square = block * block
+        for total, factors in zip(self._powers, ((block, block), (square, block), (square, square)), strict=True):
+            total += np.einsum("ij,ij->i", *factors)
 
     def variance(self) -> Floats:
-        independent = self.independent()
-        return np.asarray(self.second * independent / (independent - 1))
+        return np.asarray(self._powers[0] * self.independent / (self.independent - 1))
 
-    @np.errstate(all="ignore")
+    def _can_tell(self, estimate: Estimate) -> Flags:
+        episodes, differing = self.evidence.episodes, self.evidence.differing
+        is_rare = (differing < 2) | ((differing < FEWEST_DIFFERING) & (differing < RARE_SHARE * episodes))
+        is_grounded = (episodes >= FEWEST_EPISODES) & (estimate.extrapolated <= MAX_EXTRAPOLATED)
+        return np.asarray(is_grounded & ~is_rare & (self._powers[0] > ROUNDING**2))
+
     def interval(self, estimate: Estimate, level: float) -> tuple[Floats, Floats]:
-        """Student's interval, corrected for skew by Hall's transformation (1992)."""
+        """Student's interval, corrected for skew by Hall's transformation."""
         from scipy.special import stdtrit
 
-        episodes, differing = self.influences.agreement
-        is_rare = (differing < 2) | ((differing < 5) & (5 * differing < episodes))
-        can_tell = (
-            (episodes >= FEWEST_EPISODES)
-            & ~is_rare
-            & (estimate.extrapolated <= MAX_EXTRAPOLATED)
-            & (self.second > 1e-24)
-        )
-        rows = np.flatnonzero(can_tell)
-        second, independent = self.second[rows], self.independent()[rows]
+        rows = np.flatnonzero(self._can_tell(estimate))
+        (second, third, fourth), independent = self._powers[:, rows], self.independent[rows]
         # A variance that a few episodes dominate is itself uncertain (Satterthwaite).
-        freedom = np.clip(
-            2 / np.maximum(self.fourth[rows] / second**2 - 1 / independent, 1e-9), 2, np.maximum(independent - 1, 2)
-        )
+        freedom = np.clip(2 / np.maximum(fourth / second**2 - 1 / independent, 1e-9), 2, np.maximum(independent - 1, 2))
         degrees, place = np.unique(np.round(freedom, 1), return_inverse=True)
         quantile = stdtrit(degrees, (1 + level) / 2)[place]
         # Beyond this skew the transformation would fold over.
-        skew = np.clip(self.third[rows] / second**1.5, -0.6 / quantile, 0.6 / quantile)
-        error = self.unit * np.sqrt(self.variance()[rows])
-        bounds = np.full((2, len(episodes)), np.nan)
+        skew = np.clip(third / second**1.5, -0.6 / quantile, 0.6 / quantile)
+        error = self.evidence.unit * np.sqrt(self.variance()[rows])
+        bounds = np.full((2, len(estimate.values)), np.nan)
         for bound, t in zip(bounds, (quantile, -quantile), strict=True):
             root = np.cbrt(1 + skew * (t - skew / 6))
             bound[rows] = estimate.values[rows] - error * 3 * (t - skew / 6) / (root * root + root + 1)
         return bounds[0], bounds[1]
+
+
+def _scatters(on_adp: OnAdp, on_direct: OnDirect | None) -> tuple[Scatter, Scatter, Scatter]:
+    """Of ADP's estimate and, with `on_direct`, of the direct one and of the gap between them."""
+    evidence = on_adp.evidence
+    of_adp, of_direct, of_gap = (Scatter(evidence, evidence.n_groups) for _ in range(3))
+    for block in evidence.blocks():
+        of_adp.add(adp_moved := on_adp.of(block))
+        if on_direct is not None:
+            of_direct.add(direct_moved := on_direct.of(block, adp_moved, on_adp.on_handover))
+            of_gap.add(direct_moved - adp_moved)
+    return of_adp, of_direct, of_gap
 
 
 def interval(
@@ -106,30 +116,36 @@ def interval(
         raise ValueError(f"interval is for direct_utility and adp, not for {estimate.method}")
     if not 0 < checks.number("level", level) < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
-    influences = Influences(log, estimate.gamma, select(backend, threads))
-    if estimate.states != influences.census.states or not np.array_equal(estimate.visits, influences.census.visits):
+    chosen = select(backend, threads)
+    census = log._census(chosen)
+    if estimate.states != census.states or not np.array_equal(estimate.visits, census.visits):
         raise ValueError("the estimate was not made from this log")
-    is_adp, moments = estimate.method == "adp", Moments(influences)
-    for on_direct, on_adp in influences.each_group(None if is_adp else estimate, is_adp):
-        moments.add(on_adp if is_adp else on_direct)
-    return moments.interval(estimate, level)
+    evidence = Evidence(log, estimate.gamma, chosen)
+    if estimate.method == "adp":
+        scatter = _scatters(OnAdp(evidence), None)[0]
+    elif census.all_finished:
+        scatter = Scatter.over_episodes(OnDirect(evidence, estimate))
+    else:
+        scatter = _scatters(OnAdp(evidence), OnDirect(evidence, estimate))[1]
+    return scatter.interval(estimate, level)
 
 
-def _disagree(direct: Estimate, adp: Estimate, gap: Moments, of_adp: Moments) -> Flags:
+def _disagree(direct: Estimate, adp: Estimate, of_gap: Scatter, of_adp: Scatter, markov_variance: Floats) -> Flags:
     """Student's test of the difference, with Bonferroni's allowance for the number of states."""
     from scipy.special import stdtr
 
-    episodes = gap.influences.agreement[0]
-    difference = abs(direct.values - adp.values) / gap.unit
-    is_tested = (episodes >= FEWEST_EPISODES) & ~np.isnan(difference)
+    evidence, episodes = of_gap.evidence, of_gap.evidence.episodes
+    gap = abs(direct.values - adp.values) / evidence.unit
+    rows = np.flatnonzero((episodes >= FEWEST_EPISODES) & ~np.isnan(gap))
     # A state's own episodes may have missed a rare outcome that the model knows of, so take the model's word too.
     # Repeat visits share the end of their return, which counts for up to twice the variance of one.
     repeats = 2 - episodes / np.maximum(direct.visits, 1)
-    by_model = gap.influences.markov_variance() / gap.unit**2 * repeats / np.maximum(episodes, 1) - of_adp.variance()
-    rounding = 1e-7 + (adp.error_bound or 0.0) / gap.unit
-    error = np.sqrt(np.maximum(gap.variance(), by_model)) + rounding
-    chance = 2 * stdtr(gap.independent() - 1, -difference / error)
-    return np.asarray(is_tested & (chance * is_tested.sum() < FALSE_ALARM_RATE))
+    by_model = markov_variance * repeats / np.maximum(episodes, 1) - of_adp.variance()
+    rounding = ROUNDING * (100 + evidence.log.n_steps) + evidence.fit.error_bound / evidence.unit
+    error = np.sqrt(np.maximum(of_gap.variance(), by_model)) + rounding
+    disagree = np.zeros(len(gap), bool)
+    disagree[rows] = 2 * stdtr(of_gap.independent[rows] - 1, -(gap / error)[rows]) * len(rows) < FALSE_ALARM_RATE
+    return disagree
 
 
 def compare(
@@ -141,23 +157,20 @@ def compare(
     so ADP's value is off and the direct one is the one to use.
     """
     chosen, gamma = select(backend, threads), checks.fraction("gamma", gamma)
-    influences = Influences(_in_memory(log, "compare"), gamma, chosen)
-    fit, visits = influences.fit, influences.census.visits
-    adp = fit.estimate(visits)
-    direct = mean_returns(log, None if influences.census.all_finished else fit, gamma, False, chosen)
-    of_direct, of_adp, gap = Moments(influences), Moments(influences), Moments(influences)
-    for on_direct, on_adp in influences.each_group(direct, True):
-        of_direct.add(on_direct)
-        of_adp.add(on_adp)
-        gap.add(on_direct - on_adp)
-    columns = {"visits": visits, "episodes": influences.agreement[0]}
-    for name, estimate, moments in (("direct", direct, of_direct), ("adp", adp, of_adp)):
-        columns |= dict(
-            zip(
-                (name, f"{name}_low", f"{name}_high"), (estimate.values, *moments.interval(estimate, 0.95)), strict=True
-            )
-        )
-    columns |= {"extrapolated": adp.extrapolated, "disagree": _disagree(direct, adp, gap, of_adp)}
+    evidence = Evidence(_in_memory(log, "compare"), gamma, chosen)
+    visits, all_finished = evidence.census.visits, evidence.census.all_finished
+    adp = evidence.fit.estimate(visits)
+    direct = mean_returns(log, None if all_finished else evidence.fit, gamma, False, chosen)
+    on_adp, on_direct = OnAdp(evidence), OnDirect(evidence, direct)
+    of_adp, of_direct, of_gap = _scatters(on_adp, on_direct)
+    if all_finished:
+        of_direct = Scatter.over_episodes(on_direct)
+    columns: dict[str, Array] = {"visits": visits, "episodes": evidence.episodes}
+    for name, estimate, scatter in (("direct", direct, of_direct), ("adp", adp, of_adp)):
+        columns[name] = estimate.values
+        columns[f"{name}_low"], columns[f"{name}_high"] = scatter.interval(estimate, 0.95)
+    columns["extrapolated"] = adp.extrapolated
+    columns["disagree"] = _disagree(direct, adp, of_gap, of_adp, on_adp.markov_variance())
     return frame_of(label_columns("state", adp.states, taken=[*columns, "td"]), columns)
 
 

@@ -26,10 +26,10 @@ class Elapsed:
         gaps = np.roll(times, -1) - times
         gaps[last] = 0
         waits = self._in_units(gaps)
-        if (step := waits.argmin()) >= 0 and waits[step] < 0:
+        if waits[step := waits.argmin()] < 0:
             raise ValueError(
-                f"{self.column!r} goes back in time at {where(layout.row(step + 1))}, from {times[step]} to {times[step + 1]};"
-                " if the rows are not in order, give order"
+                f"{self.column!r} goes back in time at {where(layout.row(step + 1))},"
+                f" from {times[step]} to {times[step + 1]}; if the rows are not in order, give order"
             )
         if not finished.all():
             still_open = last[~finished]
@@ -47,8 +47,9 @@ class Elapsed:
         from .._foundations.tables import parse_time
 
         if self.until is None:
+            subject = "1 episode is" if n_open == 1 else f"{n_open:,} episodes are"
             raise ValueError(
-                f"{n_open:,} episodes are cut off, so elapsed needs until, the time of the export, to know how long they have waited"
+                f"{subject} cut off, so elapsed needs until, the time of the export, to measure open waits"
             )
         until = parse_time(self.until)
         if isinstance(until, np.datetime64) != (times.dtype.kind == "M"):
