@@ -1,0 +1,223 @@
+"""The passive agents. Each is called with a percept, (state, reward), and answers with its policy's action."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from .._algorithms.adp import estimate_model
+from .._algorithms.direct import direct_utility
+from .._algorithms.solving import solve
+from .._data.episodes import Episodes
+from .._data.outcomes import tabulate
+from .._foundations import checks
+from .._foundations.labels import Label, Labels, objects
+from .._kernels import select
+from .._kernels.arrays import Array, StepSize, Table
+from .._kernels.update import updated
+from ._solving import Utilities
+from ._step_sizes import Schedule
+from ._translation import Translation
+
+Percept = tuple[Label, float]
+
+
+class PassiveAgent(ABC):
+    # Override this to turn a percept into (state, reward). A builtin costs each percept less than a method does.
+    update_state: Callable[..., Any] = tuple
+
+    def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
+        self.pi, self.terminals, self.gamma = pi, mdp.terminals, checks.fraction("gamma", mdp.gamma)
+        self._end_trial()
+
+    @abstractmethod
+    def __call__(self, percept: Percept) -> Label: ...
+
+    @abstractmethod
+    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+        """Takes in finished trials of `world.model`, as if percept by percept."""
+
+    def _end_trial(self) -> None:
+        self.s: Label = None
+        self.a: Label = None
+
+
+def _add_to_mean(means: Utilities, counts: dict[Label, int], state: Label, value: float, times: int = 1) -> None:
+    counts[state] = count = counts.get(state, 0) + times
+    mean = means.get(state, value)
+    means[state] = mean + (value - mean) * times / count
+
+
+class PassiveDUEAgent(PassiveAgent):
+    """Direct utility estimation: `U` is the mean discounted reward-to-go over all finished trials."""
+
+    def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
+        super().__init__(pi, mdp)
+        self.mdp, self.init = mdp, mdp.init
+        self._utilities: Utilities = {}
+        self._visits: dict[Label, int] = {}
+        self._unread: list[list[Percept]] = []
+
+    def __call__(self, percept: Percept) -> Label:
+        state, _ = percept = self.update_state(percept)
+        self.a = action = None if state in self.terminals else self.pi[state]
+        self._trial.append(percept)
+        if action is None:
+            self._unread.append(self._trial)
+            self._trial, state = [], None
+        self.s = state
+        return action
+
+    def estimate_U(self) -> Utilities:
+        while self._unread:
+            to_go = 0.0
+            for state, reward in reversed(self._unread.pop()):
+                to_go = reward + self.gamma * to_go
+                _add_to_mean(self._utilities, self._visits, state, to_go)
+        return self._utilities
+
+    @property
+    def U(self) -> Utilities:
+        return self.estimate_U()
+
+    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+        for log in logs:
+            found = direct_utility(log, gamma=self.gamma)
+            for state, mean, visits in zip(world.states, found.values.tolist(), found.visits.tolist(), strict=True):
+                if visits:
+                    _add_to_mean(self._utilities, self._visits, state, mean, visits)
+
+    def _end_trial(self) -> None:
+        super()._end_trial()
+        self._trial: list[Percept] = []
+
+
+class PassiveADPAgent(PassiveAgent):
+    """Adaptive dynamic programming: `U` solves the model that the counts `Ns1_sa` and the mean rewards make.
+
+    As in the book, a state that the policy's action has never left is worth its reward.
+    """
+
+    def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
+        super().__init__(pi, mdp)
+        self.Nsa: defaultdict[tuple[Label, Label], int] = defaultdict(int)
+        self.Ns1_sa: defaultdict[tuple[Label, Label, Label], int] = defaultdict(int)
+        self._rewards: Utilities = {}
+        self._visits: dict[Label, int] = {}
+        self._utilities: Utilities = {}
+        self._is_solved = True
+
+    def __call__(self, percept: Percept) -> Label:
+        state, reward = self.update_state(percept)
+        _add_to_mean(self._rewards, self._visits, state, reward)
+        if self.s is not None:
+            self._count(self.s, self.a, state, 1)
+        self._is_solved = False
+        self.a = None if state in self.terminals else self.pi[state]
+        self.s = None if self.a is None else state
+        return self.a
+
+    @property
+    def U(self) -> Utilities:
+        if not self._is_solved:
+            states = list(self._rewards)
+            values = solve(self._model(), None, Labels(objects(states)), self.gamma, None, select()).values
+            self._utilities.update(zip(states, values.tolist(), strict=True))
+            self._is_solved = True
+        return self._utilities
+
+    def _count(self, state: Label, action: Label, ahead: Label, times: int) -> None:
+        self.Nsa[state, action] += times
+        self.Ns1_sa[ahead, state, action] += times
+
+    def _model(self) -> Table:
+        """The counts of the policy's present actions."""
+        codes = {state: code for code, state in enumerate(self._rewards)}
+        paid = checks.finite_numbers(
+            "the reward", list(self._rewards.values()), lambda code: f"state {checks.show(list(codes)[code])}"
+        )
+        moves = [
+            (codes[state], codes[ahead], times)
+            for (ahead, state, action), times in self.Ns1_sa.items()
+            if times and action == self.pi[state]
+        ]
+        source, target, times = np.array(moves, np.int64).reshape(-1, 3).T
+        left = np.bincount(source, times, len(codes))
+
+        def ending_in(marked: Array) -> Table:
+            ends = np.flatnonzero(marked)
+            here, there = np.append(source, ends).astype(np.int32), np.append(target, ~ends).astype(np.int32)
+            return tabulate(here, 0 * here, there, np.append(times, np.ones(len(ends))), paid[here], len(codes), 1)
+
+        table = ending_in(left == 0)
+        if self.gamma < 1 or (can_end := select().kernels.can_end(table, None, 1)).all():
+            return table
+        # A loop whose way out has not been seen yet would be worth an infinity, so let it end where the trial stands.
+        return ending_in((left == 0) | (~can_end & (left < list(self._visits.values()))))
+
+    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+        states, counted = world.states, reduce(add, map(estimate_model, logs))
+        for state, reward, visits in zip(states, world.rewards, counted._visits().tolist(), strict=True):
+            if visits:
+                _add_to_mean(self._rewards, self._visits, state, reward, visits)
+        table = counted._counts
+        moves = zip(table.outcome_states().tolist(), table.target.tolist(), table.weight.tolist(), strict=True)
+        for here, there, times in moves:
+            if there >= 0:
+                self._count(states[here], world.actions[here][0], states[there], int(times))
+        self._is_solved = False
+
+
+def _default_alpha(n: int) -> float:
+    return 1 / (1 + n)
+
+
+class PassiveTDAgent(PassiveAgent):
+    """Temporal-difference learning. `alpha(n)` is the step size of a state's n-th update, by default 1 / (1 + n)."""
+
+    def __init__(self, pi: Mapping[Label, Label], mdp: Any, alpha: Callable[[int], float] | None = None) -> None:
+        super().__init__(pi, mdp)
+        if not (alpha is None or callable(alpha)):
+            raise TypeError(f"alpha must be a function of the number of visits, not {checks.show(alpha)}")
+        self.alpha = alpha or _default_alpha
+        self.U: Utilities = dict.fromkeys(mdp.states, 0.0)
+        self.Ns: dict[Label, int] = dict.fromkeys(mdp.states, 0)
+
+    def __call__(self, percept: Percept) -> Label:
+        state, reward = self.update_state(percept)
+        U, Ns, previous = self.U, self.Ns, self.s
+        if not Ns[state]:
+            U[state] = reward
+        if previous is not None:
+            Ns[previous] = n = Ns[previous] + 1
+            U[previous] = updated(U[previous], self.alpha(n), self.r, self.gamma, U[state])
+        if state in self.terminals:
+            self.s = self.a = self.r = None
+        else:
+            self.s, self.a, self.r = state, self.pi[state], reward
+        return self.a
+
+    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+        states, backend, schedule = world.states, select(), Schedule(self.alpha)
+        counts, is_seen = np.array([self.Ns.get(state, 0) for state in states]), np.zeros(len(states), bool)
+        values = np.where(counts > 0, [self.U.get(state, 0) for state in states], world.rewards).astype(np.float64)
+        for log in logs:
+            visits = log._census(backend).visits
+            updates = np.where(world.is_exit, 0, visits)
+            sizes, begin = schedule.table(counts, updates)
+            begin[world.is_exit] = len(sizes)  # the agent never updates an exit, so its step sizes are 0
+            alpha = StepSize(table=np.append(sizes, np.zeros(len(log))))
+            values = backend.kernels.td(log._steps, values, begin, alpha, self.gamma, 0.0, 1)
+            counts, is_seen = counts + updates, is_seen | (visits > 0)
+        for code in np.flatnonzero(is_seen).tolist():
+            self.U[states[code]], self.Ns[states[code]] = float(values[code]), int(counts[code])
+
+    def _end_trial(self) -> None:
+        super()._end_trial()
+        self.r: Any = None
