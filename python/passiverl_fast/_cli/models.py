@@ -1,0 +1,127 @@
+"""The model that a command names: a world, a Gymnasium id or a table of outcomes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from .. import MDP, worlds
+from .._foundations.checks import extra
+from .._foundations.columns import find_role
+from .._foundations.labels import Label, Labels
+from .options import LISTS_HELP, columns_of, entries, labels_of, refuse_given, role_options, together
+from .text import counted
+
+POLICY_WORDS = ("best", "uniform")
+WORLDS: dict[str, Callable[[], MDP]] = {
+    "aima_4x3": worlds.aima_4x3,
+    "slippery_bridge": worlds.slippery_bridge,
+    "random_walk": worlds.random_walk,
+}
+
+MODELS_HELP = f"""MODEL is a table with a row for each outcome, a world ({", ".join(WORLDS)}), or a Gymnasium id
+such as FrozenLake-v1. In a table, a role that you do not give is played by the column of its own name.
+
+{LISTS_HELP}"""
+
+model_options = together(
+    click.argument("source", metavar="MODEL"),
+    click.option(
+        "--policy",
+        metavar="POLICY",
+        default="best",
+        show_default=True,
+        help="best, uniform, or a table of state, action and, if mixed, probability.",
+    ),
+    click.option("--start", metavar="STATES", multiple=True, help="Where episodes start, each equally often."),
+    click.option("--terminal", metavar="STATES", multiple=True, help="States whose entry ends the episode."),
+    role_options(
+        {
+            "state": "The state before the step.",
+            "action": "The action taken.",
+            "next_state": "The state after the step.",
+            "probability": "The chance of the outcome.",
+            "reward": "What the outcome pays.",
+            "terminated": "True where the outcome ends the episode.",
+        }
+    ),
+)
+
+
+class Model(NamedTuple):
+    mdp: MDP
+    start: dict[Label, float] | None
+    time_limit: int | None
+
+    def describe(self) -> str:
+        sizes = {"state": self.mdp.states, "action": self.mdp._actions, "outcome": self.mdp._table.target}
+        return f"Model: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}."
+
+
+def files_among(source: str, policy: str) -> list[str]:
+    return [source] * _is_file(source) + [policy] * (policy not in POLICY_WORDS)
+
+
+def load_model(
+    source: str, *, start: Sequence[str], terminal: Sequence[str], ignore: Sequence[str], **columns: str | None
+) -> Model:
+    time_limit = None
+    if _is_file(source):
+        mdp = _from_table(source, terminal, columns_of(columns, ignore))
+    else:
+        refuse_given(f"is for a table of outcomes, not for {source}", terminal=terminal, ignore=ignore, **columns)
+        mdp, time_limit = (WORLDS[source](), None) if source in WORLDS else _from_gymnasium(source)
+    if not start:
+        return Model(mdp, None, time_limit)
+    starts = set(matching(mdp.states, labels_of("start", entries(*start), n_parts(mdp.states)), "--start", "state"))
+    return Model(mdp, dict.fromkeys(starts, 1 / len(starts)), time_limit)
+
+
+def n_parts(states: Labels) -> int:
+    return len(states.parts() or [states])
+
+
+def matching(labels: Labels, named: list[Label], where: str, role: str) -> list[Label]:
+    """The labels that print like those named, with or without the apostrophe that our CSV puts before a formula."""
+
+    def bare(label: Label) -> Label:
+        return tuple(map(bare, label)) if isinstance(label, tuple) else str(label).removeprefix("'")
+
+    codes = labels.find_printed(named)
+    codes[codes < 0] = labels.find_printed([bare(label) for label, code in zip(named, codes, strict=True) if code < 0])
+    if codes.min(initial=0) < 0:
+        raise click.UsageError(
+            f"{where} names the {role} {named[codes.argmin()]!r}; the {role}s are {labels.listing()}"
+        )
+    return [labels[code] for code in codes.tolist()]
+
+
+def _is_file(source: str) -> bool:
+    """A table's name has an ending or a wildcard, and a Gymnasium id ends in its version."""
+    if source in WORLDS or re.search(r"-v\d+$", source):
+        return False
+    if not re.search(r"[./*?\\]", source):
+        raise click.UsageError(
+            f"{source!r} is not a table's file, a world ({', '.join(WORLDS)}) or a Gymnasium id such as FrozenLake-v1"
+        )
+    return True
+
+
+def _from_table(source: str, terminal: Sequence[str], roles: dict[str, Any]) -> MDP:
+    from .._foundations.tables import open_table
+
+    states = find_role(open_table(source), "state", roles.get("state"), required=True, several=True)
+    ends = labels_of("terminal", entries(*terminal), len(states))
+    return MDP.from_table(source, terminal=ends or None, **roles)
+
+
+def _from_gymnasium(name: str) -> tuple[MDP, int | None]:
+    gymnasium = extra("gymnasium", "gym")
+    try:
+        with gymnasium.make(name) as env:
+            return MDP.from_gymnasium(env), env.spec.max_episode_steps
+    except gymnasium.error.Error as error:
+        raise click.UsageError(f"Gymnasium cannot make {name!r}: {error}") from None
