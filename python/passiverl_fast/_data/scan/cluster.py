@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NoReturn, TypeVar
 
-import dask
 import dask.dataframe as dd
+from dask.base import compute
 from dask.delayed import delayed
 from distributed import as_completed, default_client
 
@@ -44,6 +44,7 @@ class ClusterScan(Scan):
 
     def _fold(self, backend: Backend, of_steps: Callable[[Steps], T], merge: Callable[[T, T], T]) -> T:
         summary = self._summary(backend)
+        folded: tuple[T, Totals] | None
         folded = self._reduce(partial(_with_totals, of_steps, summary.coding), partial(_merge_with_totals, merge))
         if folded is None:
             raise changed()
@@ -59,20 +60,20 @@ class ClusterScan(Scan):
         merge_some = delayed(partial(_merge_present, merge))
         while len(level) > 1:
             level = [merge_some(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
-        merged: T | None = _compute(level[0], sizes, self._progress)
+        merged: T | None = _compute(level[0], sizes, self._progress or (lambda rows: None))
         return merged
 
 
-def _compute(root: Any, sizes: list[Any], progress: Progress | None) -> Any:
+def _compute(root: Any, sizes: list[Any], progress: Progress) -> Any:
     try:
-        client = default_client()
+        client = default_client()  # type: ignore[no-untyped-call]
     except ValueError:  # with no cluster, Dask works on this machine
-        result, *done = dask.compute(root, *sizes)
-        for rows in done if progress else ():
+        result, *done = compute(root, *sizes)  # type: ignore[no-untyped-call]
+        for rows in done:
             progress(rows)
         return result
     result, *pending = client.compute([root, *sizes])
-    for future in as_completed(pending) if progress else ():
+    for future in as_completed(pending):  # type: ignore[no-untyped-call]
         progress(future.result())
     return result.result()
 

@@ -70,7 +70,7 @@ def _refuse_repeat(read: Read, names: list[str], folder: Path) -> None:
         " A scan of files needs each episode's rows together; sort them by episode, or scan a Dask frame, such as"
         " dask.dataframe.read_parquet(...), which brings them together. If ids start anew in each file, add a column"
         " that tells them apart to episode"
-    )
+    ) from None
 
 
 def _look_up(batches: Iterator[Batch], rows: tuple[int, int]) -> list[Batch]:

@@ -11,6 +11,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
+from dask.base import compute
 from dask.delayed import delayed
 
 from ..._foundations.tables import Batch, Table, open_table
@@ -40,14 +41,17 @@ def by_episode(frame: Any, roles: Roles) -> list[Any]:
     """Delayed partitions of whole episodes, for `in_source_order`."""
     frame = frame[[name for name in frame.columns if str(name) in roles.wanted()]]
     parts = list(enumerate(frame.to_delayed()))
-    # Without ids, an episode is known by the number of flags before it.
-    counting = [] if roles.episode else [delayed(partial(_count_flags, roles, n))(part) for n, part in parts]
-    flags_before = [0] * len(parts) if roles.episode else [0, *accumulate(dask.compute(*counting))]
+    flags_before = [0] * len(parts)
+    if not roles.episode:  # an episode is then known by the number of flags before it
+        counting = [delayed(partial(_count_flags, roles, n))(part) for n, part in parts]
+        flags_before = [0, *accumulate(compute(*counting))]  # type: ignore[no-untyped-call]
     hashing = _hash_sample()
     marked = [delayed(partial(_marked, roles, n, flags_before[n], hashing))(part) for n, part in parts]
+    # The usual shuffle goes through Arrow, which cannot carry every Python object.
+    method = "tasks" if any(dtype.name == "object" for dtype in frame.dtypes) else None
     with dask.config.set({"dataframe.convert-string": False}):  # or labels of any other type would become text
         joined = dd.from_delayed(marked, meta=frame._meta.assign(**{_EPISODE: 0, _PLACE: 0}), verify_meta=False)
-        return list(joined.shuffle(_EPISODE, ignore_index=True).to_delayed())
+        return list(joined.shuffle(_EPISODE, ignore_index=True, shuffle_method=method).to_delayed())
 
 
 def in_source_order(part: Any, roles: Roles) -> Batch:

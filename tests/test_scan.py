@@ -1,0 +1,315 @@
+"""A scan of files gives what the loaded log gives, however the rows are split."""
+
+import gc
+import pickle
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import polars as pl
+import pytest
+
+import passiverl_fast as prl
+from passiverl_fast._data.scan import batches, repeats, tally
+
+FORMS = ["flags", "no_ids", "only_truncated", "next_state", "stop_at", "finished_in", "order", "parts", "text_ids"]
+
+
+def random_log(form, seed):
+    """A frame and its roles. Later episodes visit new states, and odd seeds have cut-off episodes."""
+    random = np.random.default_rng(seed)
+    lengths = random.integers(1, 9, 25)
+    episode, is_last = np.repeat(np.arange(25), lengths), np.zeros(lengths.sum(), bool)
+    is_last[np.cumsum(lengths) - 1] = True
+    n, cut = len(episode), (random.random(25) < 0.3 * (seed % 2))[episode]
+    state = random.integers(0, 4 + episode // 2)
+    columns = {"episode": episode, "state": state, "action": random.integers(0, 2 + episode // 10)}
+    flags = {"terminated": is_last & ~cut, "truncated": is_last & cut}
+    frame = pl.DataFrame(columns | {"reward": random.normal(size=n)} | flags)
+    if form == "no_ids":
+        return frame.drop("episode").head(n - seed % 2), {}
+    if form == "only_truncated":
+        return frame.drop("episode", "terminated").with_columns(truncated=is_last & (episode % 2 == 0)), {}
+    if form == "next_state":
+        return frame.with_columns(next_state=np.where(is_last, random.integers(10, 20, n), np.roll(state, -1))), {}
+    if form == "stop_at":
+        return frame.drop(*flags), {"stop_at": [2, int(state.max())], "reward": {2: 5.0, 1: -1.0}}
+    if form == "finished_in":
+        return frame.drop(*flags), {"finished": [0, 1, 2, int(state.max())], "reward": 1}
+    if form == "order":
+        frame = frame.with_columns(time=np.arange(n), lot=random.random(n))
+        return frame.sort("episode", "lot"), {"order": "time"}
+    if form == "parts":
+        return frame.with_columns(side=random.choice(["a", "b"], n)), {"state": ["state", "side"]}
+    if form == "text_ids":
+        return frame.with_columns(episode=np.char.add("e", random.permutation(25).astype(str))[episode]), {}
+    return frame, {}
+
+
+def split(frame, seed, n_parts):
+    """Consecutive parts, one of them empty."""
+    cuts = np.random.default_rng(seed).integers(0, len(frame), n_parts - 2).tolist()
+    cuts = sorted([0, *cuts, cuts[0], len(frame)])
+    return [frame[cuts[i] : cuts[i + 1]] for i in range(n_parts)]
+
+
+def write(folder, frames, ending="parquet"):
+    for number, frame in enumerate(frames):
+        getattr(frame, f"write_{ending}")(folder / f"part-{number}.{ending}")
+    return str(folder / f"part-*.{ending}")
+
+
+def assert_same_estimate(found, expected):
+    assert found.states == expected.states
+    np.testing.assert_array_equal(found.visits, expected.visits)
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-7)
+    np.testing.assert_allclose(found.extrapolated, expected.extrapolated, atol=1e-7)
+
+
+def assert_same_log(api, scanned, loaded):
+    found, expected = api.estimate_model(scanned).to_frame(), api.estimate_model(loaded).to_frame()
+    assert found.drop("reward", "probability").equals(expected.drop("reward", "probability"))
+    np.testing.assert_allclose(found["reward"], expected["reward"], atol=1e-12)
+    assert (len(scanned), scanned.n_steps, scanned.n_finished) == (len(loaded), loaded.n_steps, loaded.n_finished)
+    assert scanned.states == loaded.states
+    gamma = 1 if loaded.n_finished else 0.9
+    assert_same_estimate(api.adp(scanned, gamma=gamma), api.adp(loaded, gamma=gamma))
+    options = {"gamma": 0.9, "first_visit": loaded.n_steps % 2 == 0}
+    assert_same_estimate(api.direct_utility(scanned, **options), api.direct_utility(loaded, **options))
+
+
+@pytest.fixture
+def batch_rows(monkeypatch):
+    return lambda rows: monkeypatch.setattr(batches, "BATCH_ROWS", rows)
+
+
+def steps(episode, state=0, **columns):
+    return pl.DataFrame({"episode": episode, "state": state, "reward": 1.0} | columns)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("form", FORMS)
+def test_any_split_gives_the_loaded_result(api, form, seed, tmp_path, batch_rows):
+    frame, roles = random_log(form, seed)
+    batch_rows([31, 6, 17, 50][seed])
+    files = write(tmp_path, split(frame, seed, 5), "csv" if seed >= 2 else "parquet")
+    scanned, loaded = api.scan(files, **roles), api.Episodes.from_table(files, **roles)
+    assert_same_log(api, scanned, loaded)
+    options = [
+        {"alpha": 0.1, "initial": "first_reward"},
+        {"alpha": api.harmonic(5), "lam": 0.7},
+        {"alpha": lambda n: n**-0.7, "passes": 2},
+        {"alpha": 0.3, "initial": api.td(loaded[:5], alpha=0.5)},
+    ][seed]
+    assert api.td(scanned, **options).values.tobytes() == api.td(loaded, **options).values.tobytes()
+
+
+def test_an_episode_over_several_files_by_hand(api, tmp_path, batch_rows):
+    batch_rows(1)
+    files = write(tmp_path, [steps([1], ["a"]), steps([1], ["b"]), steps([1, 2], ["c", "b"])], "csv")
+    log = api.scan(files, finished="all")
+    assert api.direct_utility(log).to_dict() == {"a": 3, "b": 1.5, "c": 1}
+    assert api.adp(log).to_dict() == pytest.approx({"a": 2.5, "b": 1.5, "c": 1})
+
+
+def test_a_missing_next_state_is_spread_over_its_own_action_in_other_batches(api, batch_rows):
+    batch_rows(2)
+    frame = steps([1, 1, 2, 2, 3], list("sasbs"), action=list("xxyyx"), reward=[0.0, 9, 0, 0, 0])
+    assert api.adp(api.scan(frame, finished=["a", "b"]))["s"] == pytest.approx(6)  # x twice, worth 9, and y once
+
+
+@pytest.mark.parametrize(("last", "states"), [("3", [2, 3, 10]), ("03", ["03", "10", "2"])])
+def test_the_last_file_decides_whether_labels_are_integers(last, states, tmp_path, batch_rows):
+    batch_rows(2)
+    log = prl.scan(write(tmp_path, [steps([1, 1], ["10", "2"]), steps([2], [last])], "csv"), finished="all")
+    assert log.states == states
+    assert prl.direct_utility(log)[10 if last == "3" else "10"] == 2
+
+
+def test_files_that_type_a_label_differently_are_not_counted_apart(tmp_path, batch_rows):
+    batch_rows(1)
+    with pytest.raises(ValueError, match="state is 3 in some rows and '3' in others"):
+        len(prl.scan(write(tmp_path, [steps([1], [3]), steps([2], ["3"])]), finished="all"))
+
+
+def test_a_named_label_must_occur_in_some_batch(batch_rows):
+    batch_rows(1)
+    frame = steps([1, 2, 3], ["a", "b", "c"])
+    assert prl.scan(frame, finished=iter(["a", "c"])).n_finished == 2
+    with pytest.raises(ValueError, match="finished names the state 'd', which never occurs"):
+        len(prl.scan(frame, finished=["a", "d"]))
+
+
+def test_merging_costs_linear_time_when_every_batch_brings_new_states(monkeypatch, batch_rows):
+    batch_rows(10)
+    merged, pool = [], tally.pool
+    monkeypatch.setattr(tally, "pool", lambda parts: merged.append(sum(p.totals.steps for p in parts)) or pool(parts))
+    assert prl.scan(steps(range(1000), range(1000)), finished="all").states == range(1000)
+    assert sum(merged) <= 3000
+
+
+def test_episodes_may_interleave_within_a_batch(api, tmp_path, batch_rows):
+    batch_rows(4)
+    files = write(tmp_path, [steps([1, 2, 1, 2], [0, 1, 2, 0]), steps([4, 3, 3, 4], [1, 1, 0, 2])])
+    assert_same_log(api, api.scan(files, finished="all"), api.Episodes.from_table(files, finished="all"))
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+@pytest.mark.parametrize("ids", [list(range(40)), list(range(40, 0, -1)), [f"e{i}" for i in range(40)]])
+def test_an_episode_that_comes_back_many_files_later_is_refused(ids, ending, tmp_path, batch_rows):
+    batch_rows(5)
+    files = write(tmp_path, [*(steps(ids[i : i + 4]) for i in range(0, 40, 4)), steps([ids[6]])], ending)
+    with pytest.raises(ValueError, match=rf"interleave: episode '?{ids[6]}'? \(.*part-1\..*part-10\..*Dask"):
+        prl.adp(prl.scan(files, finished="all"))
+
+
+def test_ids_of_several_columns_are_compared_together(batch_rows):
+    batch_rows(1)
+    roles = {"episode": ["episode", "day"], "finished": "all"}
+    assert len(prl.scan(steps([1, 2, 1, 2], day=[1, 1, 2, 2]), **roles)) == 4
+    with pytest.raises(ValueError, match="interleave: episode 2/1"):
+        len(prl.scan(steps([1, 2, 1, 2], day=[1, 1, 2, 1]), **roles))
+
+
+@pytest.mark.parametrize("roles", [{"order": "time"}, {"reward": prl.elapsed("time"), "next_state": False}])
+def test_interleaving_is_reported_instead_of_what_follows_from_it(roles, batch_rows):
+    batch_rows(2)
+    frame = steps([1, 1, 2, 2, 3, 3, 1], [0, 2, 0, 1, 0, 1, 1], time=[0, 2, 0, 1, 0, 1, 1])
+    frame = frame.with_columns(
+        next_state=pl.col("state") + 1, terminated=(pl.col("episode") > 1) & (pl.col("time") > 0)
+    )
+    with pytest.raises(ValueError, match="interleave: episode 1"):
+        len(prl.scan(frame, **roles))
+
+
+def test_a_log_in_order_of_time_is_refused_early(batch_rows):
+    batch_rows(4)
+    seen = []
+    with pytest.raises(ValueError, match="interleave"):
+        len(prl.scan(steps([1, 2, 3] * 100), finished="all", progress=seen.append))
+    assert sum(seen) < 10
+
+
+def test_repeats_are_found_when_the_spilled_files_are_too_large_to_load(monkeypatch, tmp_path):
+    monkeypatch.setattr(repeats, "MAX_RECORDS", 4)
+    records = np.random.default_rng(0).integers(0, 2**63, (400, 3), np.uint64)
+    records[:, 2], records[1, 0] = np.arange(400), records[0, 0]  # half a fingerprint in common is no repeat
+    repeats.spill(records, tmp_path)
+    assert repeats.find_repeat(tmp_path) is None
+    repeats.spill(np.array([[*records[77, :2], 400]], np.uint64), tmp_path)
+    assert repeats.find_repeat(tmp_path) == (77, 400)
+
+
+def test_no_temporary_files_are_left(monkeypatch, tmp_path, batch_rows):
+    batch_rows(1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert len(prl.scan(steps(["b", "a", "c"]), finished="all")) == 3
+    with pytest.raises(ValueError, match="interleave"):
+        len(prl.scan(steps(["b", "a", "b"]), finished="all"))
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_row_error_names_its_file_and_row(tmp_path, batch_rows):
+    batch_rows(2)
+    frames = [steps([1, 1, 2], terminated=[False, True, True]), steps([2, 3], terminated=[False, True])]
+    with pytest.raises(ValueError, match=r"episode '2' has a step \(.*part-1.csv, row 2\) after its terminated step"):
+        len(prl.scan(write(tmp_path, frames, "csv")))
+
+
+def test_a_fault_in_the_roles_is_reported_without_reading_on(batch_rows):
+    batch_rows(2)
+    seen = []
+    with pytest.raises(ValueError, match="say which episodes finished"):
+        len(prl.scan(steps(range(100)), progress=seen.append))
+    assert not seen
+
+
+def test_progress_counts_every_pass_and_the_counts_are_kept(batch_rows):
+    batch_rows(4)
+    seen = []
+    log = prl.scan(steps(range(10)), finished="all", progress=seen.append)
+    assert repr(log) == "<Scan of a table>" and isinstance(log, prl.Scan) and not seen
+    prl.adp(log), prl.estimate_model(log), len(log)
+    assert seen == [4, 4, 2]
+    prl.direct_utility(log)
+    assert seen == [4, 4, 2] * 2
+
+
+def test_a_file_that_changes_between_passes_is_refused(tmp_path):
+    log = prl.scan(write(tmp_path, [steps([1, 2])], "csv"), finished="all")
+    assert len(log) == 2
+    write(tmp_path, [steps([1, 2, 3])], "csv")
+    with pytest.raises(ValueError, match=r"part-0\.csv has changed since it was scanned"):
+        prl.direct_utility(log)
+
+
+@pytest.mark.parametrize("change", [{"state": 7}, {"reward": 2.0}])
+def test_a_lazy_frame_that_changes_between_passes_is_refused(change, tmp_path):
+    log = prl.scan(pl.scan_csv(write(tmp_path, [steps([1, 2])], "csv")), finished="all")
+    assert len(log) == 2
+    write(tmp_path, [steps([1, 2], **change)], "csv")
+    with pytest.raises(ValueError, match="has changed since it was scanned"):
+        prl.td(log, alpha=0.1)
+
+
+def test_closed_waits_give_means_that_merge_only_with_means(api, batch_rows):
+    batch_rows(2)
+    frame = steps([1, 1, 2, 2, 3, 3], list("ababab"), time=[0, 1, 0, 2, 0, 9])
+    roles = {"reward": api.elapsed("time"), "finished": "all"}
+    log = api.scan(frame, **roles)
+    assert api.adp(log)["a"] == pytest.approx(4) and api.direct_utility(log)["a"] == 4
+    means = pickle.loads(pickle.dumps(api.estimate_model(log)))
+    assert len(means.to_frame()) == 2 and sum([means, means]).count("a", None, "b") == 6
+    for other in (api.Episodes.from_table(frame, **roles), api.Episodes.from_table(frame, finished="all")):
+        for pair in ([means, api.estimate_model(other)], [api.estimate_model(other), means + means]):
+            with pytest.raises(ValueError, match="only mean waits"):
+                sum(pair)
+
+
+@pytest.mark.parametrize("until", [None, 20])
+def test_open_waits_are_refused(until):
+    frame = steps([1, 1, 2], list("aba"), time=[0, 1, 0])
+    with pytest.raises(ValueError, match=r"row 2 is cut off.*open wait.*Episodes\.from_table"):
+        prl.adp(prl.scan(frame, reward=prl.elapsed("time", until=until), finished=["b"]))
+
+
+@pytest.mark.parametrize(
+    ("frame", "roles", "message"),
+    [
+        (steps([1] * 20), {"finished": "all"}, "more than 10 rows"),
+        (steps([1] * 20, terminated=False), {"episode": False}, "more than 10 rows"),
+        (steps([1, 2]), {"episode": False, "finished": "all"}, "cannot tell where episodes end"),
+        (steps([1, 2], terminated=True), {"episode": False, "order": "reward"}, "order sorts all the rows"),
+        (steps([1, 2], [[0.5, 1.0], [0.0, 2.0]]), {"finished": "all"}, "float vectors"),
+        (steps([1]).clear(), {"finished": "all"}, "no rows"),
+    ],
+)
+def test_logs_that_cannot_be_scanned(frame, roles, message, monkeypatch, batch_rows):
+    batch_rows(3)
+    monkeypatch.setattr(batches, "MAX_EPISODE_ROWS", 10)
+    with pytest.raises(ValueError, match=message):
+        prl.adp(prl.scan(frame, **roles))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda log: prl.td_errors(log, prl.adp(log)),
+        lambda log: prl.interval(log, prl.adp(log)),
+        prl.compare,
+        lambda log: prl.q_learning(log, alpha=0.1),
+        lambda log: prl.linear_td(log, lambda states: states),
+        lambda log: log[:1],
+        lambda log: log.to_frame(),
+    ],
+)
+def test_what_needs_every_row_is_refused(use):
+    with pytest.raises((TypeError, ValueError), match=r"Episodes\.from_table|in memory"):
+        use(prl.scan(steps([1, 2]), finished="all"))
+
+
+def test_importing_loads_neither_polars_nor_dask():
+    code = "import sys; from passiverl_fast import scan; assert not {'polars', 'dask'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
