@@ -50,8 +50,9 @@ class Evidence:
         self.census = log._census(backend)
         self.completion = None if self.census.all_finished else Completion(self.fit, self.steps)
         self.returns = self._completed_returns()
+        self.lowest, self.highest = (float(self.returns.min()), float(self.returns.max())) if len(log) else (0.0, 0.0)
         # Powers of the influences stay in range in this unit, whatever the size of the rewards.
-        self.unit = float(max(self.returns.max(initial=0), -self.returns.min(initial=0))) or 1.0
+        self.unit = max(self.highest, -self.lowest) or 1.0
         rounding = 1e-13 * self.unit + (0 if self.completion is None else 2 * self.fit.error_bound)
         self.episodes, lead = backend.kernels.agreement(self.steps, self.returns, rounding)
         # For each state, roughly how many of its episodes have another return than the commonest.
@@ -173,6 +174,7 @@ class OnAdp:
         steps = self.evidence.steps
         return self._carry(block.sums(steps.state, steps.n_states, self._errors), self.evidence.gamma)
 
+    @cached_property
     def markov_variance(self) -> Floats:
         """The variance of one return from each state, if the state holds all that matters."""
         return self._carry(self.evidence.per_state(self._errors**2)[:, None], self.evidence.gamma**2)[:, 0]

@@ -66,19 +66,32 @@ class Scatter:
         is_grounded = (episodes >= FEWEST_EPISODES) & (estimate.extrapolated <= MAX_EXTRAPOLATED)
         return np.asarray(is_grounded & ~is_rare & (self._powers[0] > ROUNDING**2))
 
-    def interval(self, estimate: Estimate, level: float) -> tuple[Floats, Floats]:
+    def _unseen_variance(self, estimate: Estimate, markov_variance: Floats) -> Floats:
+        """A state's own returns may lack a rare outcome that others led to, and then scatter less than the model's.
+
+        The model may be wrong, so it adds at most half of what an episode with the log's most extreme return would.
+        """
+        evidence, episodes = self.evidence, np.maximum(self.evidence.episodes, 1)
+        furthest = np.maximum(evidence.highest - estimate.values, estimate.values - evidence.lowest) / evidence.unit
+        return np.clip(markov_variance / episodes - self.variance(), 0, (furthest / episodes) ** 2 / 2)
+
+    def interval(self, estimate: Estimate, level: float, on_adp: OnAdp) -> tuple[Floats, Floats]:
         """Student's interval, corrected for skew by Hall's transformation."""
         from scipy.special import stdtrit
 
         rows = np.flatnonzero(self._can_tell(estimate))
         (second, third, fourth), independent = self._powers[:, rows], self.independent[rows]
-        # A variance that a few episodes dominate is itself uncertain (Satterthwaite).
-        freedom = np.clip(2 / np.maximum(fourth / second**2 - 1 / independent, 1e-9), 2, np.maximum(independent - 1, 2))
+        # A variance that a few episodes dominate is itself uncertain. This is twice Satterthwaite's degrees of
+        # freedom, because the correction for skew already allows for much of that.
+        freedom = np.clip(4 / np.maximum(fourth / second**2 - 1 / independent, 1e-9), 1, independent - 1)
         degrees, place = np.unique(np.round(freedom, 1), return_inverse=True)
         quantile = stdtrit(degrees, (1 + level) / 2)[place]
-        # Beyond this skew the transformation would fold over.
-        skew = np.clip(third / second**1.5, -0.6 / quantile, 0.6 / quantile)
-        error = self.evidence.unit * np.sqrt(self.variance()[rows])
+        # With more skew, the transformation would come close to folding over.
+        skew = np.clip(third / second**1.5, -0.5 / quantile, 0.5 / quantile)
+        variance = self.variance()
+        if estimate.method != "adp":
+            variance += self._unseen_variance(estimate, on_adp.markov_variance)
+        error = self.evidence.unit * np.sqrt(variance[rows])
         bounds = np.full((2, len(estimate.values)), np.nan)
         for bound, t in zip(bounds, (quantile, -quantile), strict=True):
             root = np.cbrt(1 + skew * (t - skew / 6))
@@ -120,14 +133,14 @@ def interval(
     census = log._census(chosen)
     if estimate.states != census.states or not np.array_equal(estimate.visits, census.visits):
         raise ValueError("the estimate was not made from this log")
-    evidence = Evidence(log, estimate.gamma, chosen)
+    on_adp = OnAdp(evidence := Evidence(log, estimate.gamma, chosen))
     if estimate.method == "adp":
-        scatter = _scatters(OnAdp(evidence), None)[0]
+        scatter = _scatters(on_adp, None)[0]
     elif census.all_finished:
         scatter = Scatter.over_episodes(OnDirect(evidence, estimate))
     else:
-        scatter = _scatters(OnAdp(evidence), OnDirect(evidence, estimate))[1]
-    return scatter.interval(estimate, level)
+        scatter = _scatters(on_adp, OnDirect(evidence, estimate))[1]
+    return scatter.interval(estimate, level, on_adp)
 
 
 def _disagree(direct: Estimate, adp: Estimate, of_gap: Scatter, of_adp: Scatter, markov_variance: Floats) -> Flags:
@@ -168,9 +181,9 @@ def compare(
     columns: dict[str, Array] = {"visits": visits, "episodes": evidence.episodes}
     for name, estimate, scatter in (("direct", direct, of_direct), ("adp", adp, of_adp)):
         columns[name] = estimate.values
-        columns[f"{name}_low"], columns[f"{name}_high"] = scatter.interval(estimate, 0.95)
+        columns[f"{name}_low"], columns[f"{name}_high"] = scatter.interval(estimate, 0.95, on_adp)
     columns["extrapolated"] = adp.extrapolated
-    columns["disagree"] = _disagree(direct, adp, of_gap, of_adp, on_adp.markov_variance())
+    columns["disagree"] = _disagree(direct, adp, of_gap, of_adp, on_adp.markov_variance)
     return frame_of(label_columns("state", adp.states, taken=[*columns, "td"]), columns)
 
 

@@ -55,7 +55,7 @@ def extrapolation_table(solvable: Solvable, gamma: float) -> Table:
     """A model whose values are each state's discounted chance of a step into the unknown."""
     table, lost = solvable.table, solvable.lost
     assert lost is not None
-    return table._replace(target=np.where(lost, np.int32(-1), table.target), reward=gamma * lost)
+    return table._replace(target=np.where(lost, np.int32(-1), table.target), reward=np.where(lost, gamma, 0.0))
 
 
 def masked(values: Floats, unknown: Counts, extrapolated: Floats | None) -> Floats:
