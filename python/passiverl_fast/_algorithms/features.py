@@ -29,7 +29,8 @@ class Tiles:
         side = self.bins + (self.tilings > 1)
         if (total := self.tilings * side**d) > MAX_TILES:
             raise ValueError(f"{self.tilings} tilings of {self.bins} bins in {d} dimensions are more than 2^27 tiles")
-        scaled = ((states.clip(self.low, self.high) - self.low) / (self.high - self.low) * self.bins).T.copy()
+        share = (states.clip(self.low, self.high) - self.low) / (self.high - self.low)
+        scaled = np.minimum(share * self.bins, np.nextafter(self.bins, 0)).T.copy()  # `high` is in the last bin
         column = np.empty((len(states), self.tilings), np.int32)
         for tiling in range(self.tilings):
             tile = np.full(len(states), tiling, np.int32)
@@ -37,7 +38,7 @@ class Tiles:
                 # Odd multiples keep the tilings from lining up on the diagonal (Sutton and Barto, 9.5.4).
                 offset = tiling * (2 * i + 1) % self.tilings / self.tilings
                 tile *= side
-                tile += np.minimum((position + offset).astype(np.int32), side - 1)
+                tile += (position + offset).astype(np.int32)
             column[:, tiling] = tile
         return Features(np.ones(column.shape), column, total)
 
@@ -72,27 +73,35 @@ def as_states(states: Any, width: int | None = None) -> Floats:
         array = array[:, None] if width in (None, 1) else array[None]
     if array.ndim != 2 or width not in (None, array.shape[1]) or not np.isfinite(array).all():
         raise ValueError(
-            f"states must be a finite array of the shape (n, {width or 'd'}), not {checks.show(states)} of the shape {array.shape}"
+            f"states must be a finite array of the shape (n, {width or 'd'}),"
+            f" not {checks.show(states)} of the shape {array.shape}"
         )
     return array
+
+
+def _padded(matrix: Any) -> Features:
+    """A sparse matrix's rows, each as long as the longest."""
+    row, shape = owners(matrix.indptr), (matrix.shape[0], int(np.diff(matrix.indptr).max(initial=1)))
+    value, column = np.zeros(shape), np.zeros(shape, np.int32)
+    place = np.arange(len(row)) - matrix.indptr[row]
+    value[row, place], column[row, place] = matrix.data, matrix.indices
+    return Features(value, column, matrix.shape[1])
 
 
 def compute(features: FeatureMap, states: Floats) -> Features:
     if isinstance(features, Tiles):
         return features.active(states)
-    found = features(states.copy())
-    is_sparse = hasattr(found, "tocsr")
-    found = found.tocsr() if is_sparse else np.require(found, np.float64, "CA")
-    if found.ndim != 2 or found.shape[0] != len(states) or not found.shape[1]:
+    found: Any = features(states.copy())
+    found = found if (is_sparse := hasattr(found, "tocsr")) else np.asarray(found)
+    if found.ndim != 2 or found.shape[0] != len(states) or not found.shape[1] or found.dtype.kind not in "biuf":
         raise ValueError(
-            f"features must map {len(states):,} states to an array of the shape ({len(states)}, k), not {found.shape}"
+            f"features must map {len(states):,} states to real numbers in the shape ({len(states)}, k),"
+            f" not to {found.dtype} in the shape {found.shape}"
         )
-    result = Features(found, None, found.shape[1])
     if is_sparse:
-        row, shape = owners(found.indptr), (len(states), max(1, int(np.diff(found.indptr).max(initial=0))))
-        result = Features(np.zeros(shape), column := np.zeros(shape, np.int32), found.shape[1])
-        place = np.arange(len(row)) - found.indptr[row]
-        result.value[row, place], column[row, place] = found.data, found.indices
+        result = _padded(found.tocsr())
+    else:
+        result = Features(np.require(found, np.float64, ["C", "A"]), None, found.shape[1])
     if not np.isfinite(result.value).all():
         state = states[np.isfinite(result.value).all(axis=1).argmin()]
         raise ValueError(f"the features of the state {checks.show(state.tolist())} are not all finite")

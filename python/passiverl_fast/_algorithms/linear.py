@@ -48,7 +48,7 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
     from scipy import linalg, sparse
 
     def dense(block: Any) -> Floats:
-        return np.asarray(block.toarray() if sparse.issparse(block) else block)
+        return np.asarray(block.toarray() if hasattr(block, "toarray") else block)
 
     k = matrix.shape[1]
     if k > MAX_SOLVED_FEATURES:
@@ -59,7 +59,7 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
     is_first = np.zeros(len(target), bool)
     is_first[steps.offsets[:-1]] = True
     rows = np.flatnonzero(target != steps.n_states)
-    system, paid, carried = np.zeros((k, k)), np.zeros(k), np.zeros(k)
+    system, paid, carried, squares = np.zeros((k, k)), np.zeros(k), np.zeros(k), np.zeros(k)
     size = 2**16 if sparse.issparse(matrix) and lam == 0 else max(1, 2**21 // k)
     for block in np.split(rows, range(size, len(rows), size)):
         trace = here = matrix[steps.state[block]]
@@ -70,17 +70,19 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
             carried = trace[-1]
         system += dense(change.T @ trace).T
         paid += trace.T @ steps.reward[block]
-    if not (np.isfinite(system).all() and np.isfinite(paid).all()):
+        squares += (here * here).sum(axis=0)
+    if not (np.isfinite(system).all() and np.isfinite(paid + squares).all()):
         raise Diverged("the sums overflow float64; scale the features or rewards down")
 
     # Features may depend on each other, as tiles do, so take the smallest solution once they have one scale.
-    scale = np.sqrt(abs(system).max(axis=1))
+    scale = np.sqrt(squares)
     scale[scale == 0] = 1
     system, paid = system / scale / scale[:, None], paid / scale
     weights = linalg.lstsq(system, paid, cond=1e-11, lapack_driver="gelsy")[0]
     if abs(system @ weights - paid).max() > 1e-6 * abs(paid).max():
         raise Diverged(
-            "these features have no fixed point on this log, as at gamma=1 when episodes do not finish; use a gamma below 1"
+            "these features have no fixed point on this log, as at gamma=1 when episodes do not finish;"
+            " use a gamma below 1"
         )
     return np.asarray(weights / scale)
 
@@ -98,11 +100,13 @@ def _seen(features: Features, steps: Steps) -> Any:
 
 def _refuse_runaway(values: Floats, steps: Steps, gamma: float) -> None:
     """No return can exceed the largest reward over the longest horizon, so values far beyond that have diverged."""
-    horizon = 1 / (1 - gamma) if gamma < 1 else np.inf
-    reachable = min(horizon, len(steps.reward)) * float(abs(steps.reward).max())
+    lengths = np.diff(steps.offsets)
+    longest = lengths.max() + lengths[steps.last >= 0].sum()  # cut-off episodes may continue one another
+    reachable = min(1 / (1 - gamma) if gamma < 1 else np.inf, longest) * float(abs(steps.reward).max())
     if not abs(values).max() <= 100 * reachable:
         raise Diverged(
-            f"the values diverged, to {abs(values).max():.3g}; use a smaller alpha, or none for the least-squares fixed point"
+            f"the values diverged, to {abs(values).max():.3g};"
+            " use a smaller alpha, or none for the least-squares fixed point"
         )
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from .._data.episodes import Episodes
+from .._data.outcomes import SUM_TOLERANCE
 from .._foundations import checks
 from .._foundations.checks import show
 from .._foundations.labels import UnknownLabel
@@ -30,9 +32,9 @@ def _state(observation: Any) -> Any:
     return tuple(observation.ravel().tolist()) if observation.ndim else observation.item()
 
 
-def _actor(env: Any, policy: Any, random: np.random.Generator) -> Callable[[Any, Any], Any]:
+def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
     if isinstance(policy, str) and policy == "uniform":
-        env.action_space.seed(int(random.integers(2**63)))
+        env.action_space.seed(random.getrandbits(63))
         return lambda observation, state: env.action_space.sample()
     if callable(policy):
         return lambda observation, state: policy(observation)
@@ -47,16 +49,12 @@ def _actor(env: Any, policy: Any, random: np.random.Generator) -> Callable[[Any,
             raise UnknownLabel(f"the policy has no action for state {show(state)}") from None
         if not isinstance(entry, Mapping):
             return entry
-        chances = np.array(list(entry.values()), np.float64)
-        if not (chances.min(initial=0) >= 0 and abs(chances.sum() - 1) <= 1e-6):
+        chances = [float(chance) for chance in entry.values()]
+        if not (min(chances, default=0) >= 0 and abs(sum(chances) - 1) <= SUM_TOLERANCE):
             raise ValueError(
-                f"the policy's probabilities in state {show(state)} are {show(chances.tolist())}; they must sum to 1"
+                f"the policy's probabilities in state {show(state)} are {show(chances)}; they must sum to 1"
             )
-        return list(entry)[
-            int(
-                np.searchsorted(np.cumsum(chances), random.random() * chances.sum(), "right").clip(max=len(chances) - 1)
-            )
-        ]
+        return random.choices(list(entry), chances)[0]
 
     return look_up
 
@@ -78,7 +76,8 @@ def record(
         raise TypeError(f"env must be a single Gymnasium environment, not {type(env).__name__}")
     checks.room_for(200 * checks.whole("episodes", episodes, 1), f"{episodes:,} episodes")
     limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
-    act = _actor(env, policy, np.random.default_rng(checks.seed_of(seed)))
+    act = _actor(env, policy, Random(checks.seed_of(seed)))
+    is_limited = limit or getattr(getattr(env, "spec", None), "max_episode_steps", None)
     rows = []
     for episode in range(episodes):
         observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
@@ -87,7 +86,7 @@ def record(
             action = act(observation, state)
             observation, reward, terminated, truncated, _ = env.step(action)
             steps += 1
-            if limit is None and steps > PATIENCE:
+            if not is_limited and steps > PATIENCE:
                 raise ValueError(
                     f"episode {episode} has not ended in {PATIENCE:,} steps; give max_steps to cut episodes off"
                 )

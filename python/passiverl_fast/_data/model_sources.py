@@ -13,6 +13,12 @@ from .._foundations.labels import Labels
 from .._kernels.arrays import Array, Floats
 from .outcomes import Model, build_model
 
+# Gymnasium's wrappers whose `step` leaves observations, actions and rewards alone.
+HARMLESS_WRAPPERS = {
+    *("Wrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset"),
+    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+}
+
 
 def table_model(
     source: Any,
@@ -52,7 +58,8 @@ def table_model(
         codes = here.labels.find_printed(named)
         if codes.min(initial=0) < 0:
             raise ValueError(
-                f"terminal names the state {show(named[codes.argmin()])}, which never occurs; the states are {here.labels.listing()}"
+                f"terminal names the state {show(named[codes.argmin()])}, which never occurs;"
+                f" the states are {here.labels.listing()}"
             )
         terminal = here.labels.take(np.unique(codes))
     return build_model(
@@ -72,8 +79,11 @@ def gymnasium_outcomes(env: Any) -> dict[str, Any]:
         raise ValueError(f"the table of {name} leaves out its fickle passenger; {instead}")
     layer = env
     while layer is not inner:
-        if any(hasattr(type(layer), method) for method in ("observation", "action", "reward")):
-            raise ValueError(f"the table of {name} leaves out what {type(layer).__name__} changes; {instead}")
+        if type(layer).step.__qualname__.partition(".")[0] not in HARMLESS_WRAPPERS:
+            raise ValueError(
+                f"the table of {name} leaves out what {type(layer).__name__} changes;"
+                f" pass env.unwrapped to ignore that, or {instead}"
+            )
         layer = layer.env
 
     def items(table: Any) -> Any:
@@ -112,6 +122,10 @@ def _listed(values: Any) -> list[Any] | None:
     return None
 
 
+def _by_action(array: Floats, actions_first: bool | None) -> list[Any]:
+    return [array] if array.ndim != 3 else list(array if actions_first else array.swapaxes(0, 1))
+
+
 def _transition_matrices(P: Any, actions_first: bool | None) -> tuple[list[Any], bool]:
     """A matrix for each action, and whether `P` has its actions first."""
     matrices = [P] if _is_sparse(P) else _listed(P)
@@ -123,7 +137,7 @@ def _transition_matrices(P: Any, actions_first: bool | None) -> tuple[list[Any],
                     f"P has the shape {P.shape}, so say actions_first=True for (A, S, S) or False for (S, A, S)"
                 )
             actions_first = P.shape[1] == P.shape[2]
-        matrices = [P] if P.ndim != 3 else list(P if actions_first else P.swapaxes(0, 1))
+        matrices = _by_action(P, actions_first)
     shapes = {matrix.shape for matrix in matrices}
     if len(shapes) != 1 or len(shape := matrices[0].shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ValueError(
@@ -149,7 +163,7 @@ def _at(matrix: Any, row: Array, column: Array) -> Floats:
 
 def _reward_matrices(R: Any, n: int, n_actions: int, actions_first: bool) -> tuple[list[Any], Floats | None]:
     """A matrix for each action, and the rewards by state if that is all they depend on."""
-    matrices = [R] if _is_sparse(R) and R.shape == (n, n) and n_actions == 1 else _listed(R)
+    matrices = [R] if _is_sparse(R) and R.shape not in ((n,), (n, n_actions)) else _listed(R)
     by_state = None
     if matrices is None:
         R = _numbers("R", R)
@@ -161,7 +175,7 @@ def _reward_matrices(R: Any, n: int, n_actions: int, actions_first: bool) -> tup
                 np.broadcast_to(paid[:, None], (n, n)) for paid in np.broadcast_to(R.reshape(n, -1), (n, n_actions)).T
             ]
         else:
-            matrices = [R] if R.ndim != 3 else list(R if actions_first else R.swapaxes(0, 1))
+            matrices = _by_action(R, actions_first)
     if len(matrices) != n_actions or any(matrix.shape != (n, n) for matrix in matrices):
         found = R.shape if hasattr(R, "shape") else [matrix.shape for matrix in matrices]
         raise ValueError(f"R must have the shape ({n},) or ({n}, {n_actions}), or that of P, not {found}")

@@ -12,19 +12,26 @@ from .._foundations.checks import show
 from .recording import Points
 
 
+def _is_vector(entry: Any) -> bool:
+    if isinstance(entry, tuple) or not (isinstance(entry, list) or hasattr(entry, "shape")):
+        return False
+    try:
+        return np.ndim(entry) > 0 and np.asarray(entry).dtype.kind == "f"
+    except ValueError:  # ragged
+        return False
+
+
 def as_points(states: Any) -> Any:
     """Rows of floats are vectors. Anything else, tuples of floats included, is labels and is returned as it is."""
-    first = states[0] if isinstance(states, list | tuple) and states else None
-    if (
-        isinstance(first, list | np.ndarray)
-        and np.asarray(first, None if isinstance(first, np.ndarray) else object).ndim
-        and isinstance(next(iter(np.ravel(np.asarray(first, object))), 0), float)
-    ):
+    if len(getattr(states, "shape", ())) > 1:
+        if (array := np.asarray(states)).dtype.kind != "f":
+            return states
+    elif isinstance(states, Iterable) and _is_vector(first := next(iter(states), None)):
         try:
-            states = np.array(states, np.float64)
+            array = np.array(list(states), np.float64)
         except (TypeError, ValueError):
             raise ValueError(f"the vectors must all be numbers in the shape of the first, {show(first)}") from None
-    if getattr(states, "ndim", 1) < 2 or (array := np.asarray(states)).dtype.kind != "f":
+    else:
         return states
     if array.size == 0 and len(array):
         raise ValueError(f"a state must have at least one number, but the shape is {array.shape}")
@@ -61,7 +68,7 @@ def _as_rows(observations: Any) -> Any:
         raise TypeError("dictionary observations and actions are not supported; pick the parts and use from_arrays")
     if not isinstance(observations, tuple):
         return np.asarray(observations)
-    return np.column_stack([_as_rows(part) for part in observations])
+    return np.hstack([rows.reshape(len(rows), -1) for rows in map(_as_rows, observations)])
 
 
 def minari_columns(dataset: Any) -> dict[str, Any]:

@@ -57,6 +57,8 @@ def _add_to_mean(means: Utilities, counts: dict[Label, int], state: Label, value
 class PassiveDUEAgent(PassiveAgent):
     """Direct utility estimation: `U` is the mean discounted reward-to-go over all finished trials."""
 
+    _trial: list[Percept]
+
     def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
         super().__init__(pi, mdp)
         self.mdp, self.init = mdp, mdp.init
@@ -95,7 +97,7 @@ class PassiveDUEAgent(PassiveAgent):
 
     def _end_trial(self) -> None:
         super()._end_trial()
-        self._trial: list[Percept] = []
+        self._trial = []
 
 
 class PassiveADPAgent(PassiveAgent):
@@ -181,6 +183,8 @@ def _default_alpha(n: int) -> float:
 class PassiveTDAgent(PassiveAgent):
     """Temporal-difference learning. `alpha(n)` is the step size of a state's n-th update, by default 1 / (1 + n)."""
 
+    r: Any
+
     def __init__(self, pi: Mapping[Label, Label], mdp: Any, alpha: Callable[[int], float] | None = None) -> None:
         super().__init__(pi, mdp)
         if not (alpha is None or callable(alpha)):
@@ -220,4 +224,4 @@ class PassiveTDAgent(PassiveAgent):
 
     def _end_trial(self) -> None:
         super()._end_trial()
-        self.r: Any = None
+        self.r = None

@@ -45,5 +45,5 @@ class Schedule:
         return np.append(self._first_sizes[early - 1], self._one_by_one(late))
 
     def _one_by_one(self, visits: Counts) -> Floats:
-        sizes = list(map(self._alpha, visits.tolist()))
+        sizes = np.fromiter(map(self._alpha, visits.data), np.float64, len(visits))
         return checks.finite_numbers("alpha", sizes, lambda row: f"visit {visits[row]}")

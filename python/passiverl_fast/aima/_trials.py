@@ -62,11 +62,13 @@ def run_trials(agent: Agent, mdp: Any, n: int, seed: int | None = None) -> None:
     def chosen(state: Label) -> list[Label]:
         return [] if state in agent.terminals or (action := agent.pi[state]) is None else [action]
 
+    # Each state keeps only the policy's action, so "uniform" is the policy.
     world, backend = translate(mdp, [mdp.init], chosen, mdp.R), select()
     start = {mdp.init: 1.0}
-    simulation = simulation_of(world.model, None, start, 0, None, backend)
+    simulation = simulation_of(world.model, "uniform", start, 0, None, backend)
     refuse_endless(*simulation[:3], world.model.states, "run_trials needs trials that finish", backend)
     steps = max(STEPS_PER_BATCH, STEPS_PER_OUTCOME * len(simulation.table.target))
     batch = max(1, int(steps / mean_length(simulation, backend)))
     sizes = (min(batch, n - done) for done in range(0, n, batch))
-    agent._learn((sample(world.model, episodes=size, seed=seeds.getrandbits(64), start=start) for size in sizes), world)
+    logs = (sample(world.model, "uniform", episodes=size, seed=seeds.getrandbits(64), start=start) for size in sizes)
+    agent._learn(logs, world)
