@@ -1,0 +1,127 @@
+"""Values, bounds and policies against exact answers, on random models with free loops, costly loops and ties."""
+
+import math
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from exact import UNDEFINED, all_policy_values, chain_values, policy_values
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import passiverl_fast as prl
+
+REWARDS = ([0, 0, 0, 1], [0, 0, -1], [0, 0, 0, -1, -3, 1], [-1, -2, 1], [0, 0.1, -0.3, -0.7], [0])
+SPLITS = ([1], [1], [0.5, 0.5], [0.25, 0.75], [0.1, 0.9], [1 / 3] * 3, [2**-20, 1 - 2**-20])
+
+
+def random_model(rng):
+    n, rewards, ending = rng.randint(1, 4), rng.choice(REWARDS), rng.choice([0.1, 0.3])
+
+    def outcomes():
+        split = [Fraction(p) for p in rng.choice(SPLITS)]
+        ends = [rng.random() < ending for _ in split]
+        return [
+            (p / sum(split), None if end else rng.randrange(n), Fraction(rng.choice([-2, 0, 1, 3] if end else rewards)))
+            for p, end in zip(split, ends, strict=True)
+        ]
+
+    return {s: {a: outcomes() for a in range(rng.choice([1, 2, 2, 3]))} for s in range(n)}
+
+
+def as_mdp(model):
+    rows = [(s, a, t or 0, float(p), float(r), t is None) for s in model for a in model[s] for p, t, r in model[s][a]]
+    return prl.MDP.from_transitions(*zip(*rows, strict=True))
+
+
+def assert_within_bound(result, exact):
+    for state, value in exact.items():
+        if value in (math.inf, -math.inf):
+            assert result[state] == value
+        else:
+            assert abs(Fraction(result[state]) - value) <= result.error_bound
+
+
+def is_a_fair_refusal(error, model, every):
+    """Some policy has no limit, or is so close to it or so slow that float64 cannot tell."""
+    if "no limit" in str(error) and any(UNDEFINED in values.values() for values in every):
+        return True
+    rare = sum(p < 1e-6 for actions in model.values() for outcomes in actions.values() for p, _, _ in outcomes)
+    decimal = any(r.denominator > 1 for actions in model.values() for outcomes in actions.values() for *_, r in outcomes)
+    return rare >= 2 or (decimal and "no limit" in str(error))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_best_values_and_policies_match_exact_fractions(api, seed):
+    rng, kinds = random.Random(seed), set()
+    for _ in range(500 if api is prl else 100):
+        model, gamma = random_model(rng), rng.choice([1, 1, 1, 1, 0.5, 0.999])
+        every = all_policy_values(model, Fraction(gamma))
+        try:
+            result = api.value_iteration(as_mdp(model), gamma=gamma)
+        except ValueError as error:
+            assert is_a_fair_refusal(error, model, every), (model, error)
+            kinds.add("refused")
+            continue
+        for s in model:
+            found = [values[s] for values in every]
+            assert UNDEFINED not in found or math.inf in found, (model, "an undefined total went unreported")
+        best = {s: max(values[s] for values in every if values[s] != UNDEFINED) for s in model}
+        assert_within_bound(result, best)
+        assert_within_bound(result, policy_values(model, result.policy, Fraction(gamma)))
+        kinds |= {value if value in (math.inf, -math.inf) else "finite" for value in best.values()}
+    assert kinds >= {"finite", math.inf, -math.inf}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_mixed_policies_match_exact_fractions(api, seed):
+    rng = random.Random(seed)
+    for _ in range(500 if api is prl else 100):
+        model, gamma = random_model(rng), rng.choice([1, 1, 0.9])
+        chain = {s: [(p / len(model[s]), t, r) for a in model[s] for p, t, r in model[s][a]] for s in model}
+        exact = chain_values(chain, Fraction(gamma))
+        try:
+            result = api.evaluate(as_mdp(model), "uniform", gamma=gamma)
+        except ValueError as error:
+            assert is_a_fair_refusal(error, model, [exact]), (model, error)
+        else:
+            assert UNDEFINED not in exact.values()
+            assert_within_bound(result, exact)
+
+
+def larger_model(rng):
+    """Big enough for the iterative methods: near neighbours or not, with rare exits, free loops and ties."""
+    n, actions, branching = rng.integers(60, 900), rng.integers(1, 4), rng.integers(1, 4)
+    state, action, _ = np.indices((n, actions, branching)).reshape(3, -1)
+    side = int(np.sqrt(n))
+    steps = [[-1, 1], [-2, -1, 0, 1, 2], [-1, 1, side, -side], [-1, -1, -1, 1], np.arange(n)][rng.integers(5)]
+    following = (state + rng.choice(steps, len(state))) % n
+    ends = rng.random(len(state)) < rng.choice([0.003, 0.03, 0.2])
+    probability = rng.dirichlet(np.full(branching, 5.0), n * actions).ravel()
+    cost = [0.0, 1.0, rng.random(len(state)), rng.random(len(state)) < 0.5][rng.integers(4)]
+    return state, action, following, probability, np.where(ends, rng.integers(-3, 9, len(state)), -1.0 * cost), ends
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_larger_models_agree_between_backends_and_with_scipy(seed):
+    rng, solved = np.random.default_rng(seed), 0
+    for _ in range(30):
+        rows, gamma = larger_model(rng), rng.choice([1, 1, 0.9, 0.9999])
+        mdp = prl.MDP.from_transitions(*rows)
+        try:
+            plain = prl.value_iteration(mdp, gamma=gamma, backend="python")
+        except ArithmeticError:  # too slow to end for float64
+            continue
+        solved += 1
+        fast = prl.value_iteration(mdp, gamma=gamma)
+        earned = prl.evaluate(mdp, fast.policy, gamma=gamma, backend="python")
+        for other in (plain, earned):
+            np.testing.assert_allclose(fast.values, other.values, rtol=0, atol=fast.error_bound + other.error_bound)
+        if gamma < 1:
+            state, action, following, probability, reward, ends = rows
+            taken = probability * (action == fast.to_frame()["action"].to_numpy()[state])
+            moves = sparse.csc_array((gamma * taken * ~ends, (state, following)), shape=(len(fast),) * 2)
+            expected = spsolve(sparse.eye_array(len(fast), format="csc") - moves, np.bincount(state, taken * reward))
+            np.testing.assert_allclose(fast.values, expected, rtol=1e-10, atol=fast.error_bound + 1e-12)
+    assert solved >= 20
