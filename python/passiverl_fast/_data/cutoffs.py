@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import Backend, _native, cores
-from .._kernels.arrays import Codes, Counts, Flags, Floats, Table, next_states, owners
+from .._kernels.arrays import Codes, Counts, Flags, Floats, Table, next_states, offsets_of, owners
 
 # A value is NaN if it rests on steps into the unknown by more than this. The margin keeps exactly a tenth in.
 MAX_EXTRAPOLATED = 0.1 + 1e-9
@@ -29,10 +29,23 @@ def final_states(never_left: Counts, target: Codes, n_states: int) -> Counts:
     return np.asarray(never_left[(entries[n_states - never_left] > 0) & (entries[n_states + 1 + never_left] == 0)])
 
 
+def _without_repeats(table: Table) -> Table:
+    """A model of waits has an outcome for every step, but solving needs only one for each target of a pair."""
+    if np.count_nonzero(table.target[1:] == table.target[:-1]) < max(len(table.action), 1):
+        return table  # as many may be equal just because one pair ends where the next begins
+    span = 2 * table.n_states + 2
+    keys = owners(table.first_outcome) * np.int64(span) + table.target + span // 2
+    distinct, merged, _ = _native.encode_integers(keys, False, cores())
+    pair, target = (part.astype(np.int32) for part in np.divmod(distinct, span))
+    weight, paid = (np.asarray(np.bincount(merged, x), np.float64) for x in (table.weight, table.weight * table.reward))
+    first_outcome = offsets_of(_native.histogram(pair, len(table.action), cores()))
+    return Table(table.first_pair, table.action, first_outcome, target - np.int32(span // 2), weight, paid / weight)
+
+
 def resolve(spread: Table, gamma: float, backend: Backend, *, optimising: bool = False) -> Solvable:
     """`spread` are the counts after open steps have been handed over."""
     n = spread.n_states
-    table = spread.keeping(spread.weight > 0)
+    table = _without_repeats(spread.keeping(spread.weight > 0))
     source, is_missing = table.outcome_states(), table.target == n
     known = _native.histogram(source[~is_missing], n, cores()) > 0
     if gamma == 1:
