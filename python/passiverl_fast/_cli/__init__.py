@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     try:
         with (
-            warnings.catch_warnings(action="ignore"),  # those of Gymnasium and Matplotlib are for programmers
+            warnings.catch_warnings(record=True),  # those of Gymnasium and Matplotlib are for programmers
             passiverl.make_context("passiverl", list(sys.argv[1:] if arguments is None else arguments)) as context,
         ):
             passiverl.invoke(context)

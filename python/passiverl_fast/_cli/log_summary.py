@@ -86,5 +86,7 @@ def what_was_found(states: Labels, columns: Mapping[str, Array], gamma: float) -
             f"* Direct and ADP disagree in {some(columns['disagree'])}:"
             " the state does not hold all that matters, so prefer the direct values."
         )
+    elif (is_rare | no_adp | no_direct).all():
+        yield "No state has enough episodes with a value to test direct against ADP."
     else:
         yield "Direct and ADP disagree in no state by more than chance."
