@@ -468,3 +468,11 @@ def test_rllibs_vector_columns(column):
     log = prl.Episodes.from_arrays(obs, [1, 2], next_state=new_obs, terminated=[False, True], episode=[907, 907])
     assert prl.linear_td(log, lambda states: states).weights == pytest.approx([6, 4])
     assert isinstance(log.states, np.ndarray)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "ndjson"])
+def test_rllibs_vector_columns_in_a_file(ending, tmp_path):
+    columns = {"obs": [[0.5, 0.0], [0.0, 0.5]], "new_obs": [[0.0, 0.5], [7.5, 7.5]], "reward": [1, 2], "done": [0, 1]}
+    getattr(pl.DataFrame(columns), f"write_{ending}")(path := tmp_path / f"batch.{ending}")
+    log = prl.Episodes.from_table(path, state="obs", next_state="new_obs", terminated="done")
+    assert prl.linear_td(log, lambda states: states).weights == pytest.approx([6, 4])
