@@ -2,10 +2,11 @@
 
     python bench/large_logs.py [--scale 1] [--states 1000] [--repeats 3] [--only scan]
 
-At scale 1 the log has 200M steps in 40 files, and needs 2 GB in the temporary folder.
+At scale 1 the log has 200M steps in 40 files, and needs 2 GB in the temporary folder. Dask's peak is the client's.
 """
 
 import argparse
+import logging
 import multiprocessing
 import resource
 import sys
@@ -41,13 +42,13 @@ def write_log(files, steps_per_file, n_states):
 
 
 def timed(open_log, repeats):
-    """The median time from opening the log to its values."""
+    """The best time from opening the log to its values."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
         values = prl.adp(open_log(), gamma=0.99).values
         seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), values
+    return min(seconds), values
 
 
 def measure(route, files, repeats):
@@ -55,6 +56,7 @@ def measure(route, files, repeats):
         import dask.dataframe as dd
         from distributed import Client
 
+        logging.getLogger("distributed.shuffle").setLevel(logging.ERROR)
         with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
             seconds, values = timed(lambda: prl.scan(dd.read_parquet(files)), repeats)
     else:

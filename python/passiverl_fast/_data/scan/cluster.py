@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import dask.dataframe as dd
 from dask.base import compute
@@ -44,12 +44,11 @@ class ClusterScan(Scan):
 
     def _fold(self, backend: Backend, of_steps: Callable[[Steps], T], merge: Callable[[T, T], T]) -> T:
         summary = self._summary(backend)
-        folded: tuple[T, Totals] | None
         folded = self._reduce(partial(_with_totals, of_steps, summary.coding), partial(_merge_with_totals, merge))
         if folded is None:
             raise changed()
         summary.confirm(folded[1])
-        return folded[0]
+        return cast(T, folded[0])
 
     def _reduce(self, of_piece: Callable[[Piece], T], merge: Callable[[list[T]], T]) -> T | None:
         """One pass, merged in a tree of fixed shape so that sums round alike every time. None if there are no rows."""
