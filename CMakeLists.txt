@@ -20,7 +20,7 @@ set_target_properties(_native PROPERTIES CXX_EXTENSIONS OFF)
 if(MSVC)
   target_compile_options(_native PRIVATE /fp:precise /W3 /bigobj $<$<BOOL:${PASSIVERL_WERROR}>:/WX>)
 else()
-  target_compile_options(_native PRIVATE -ffp-contract=off -Wall -Wextra -Wshadow -Wno-psabi
+  target_compile_options(_native PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wno-psabi
                                          $<$<BOOL:${PASSIVERL_WERROR}>:-Werror>)
 endif()
 

@@ -48,7 +48,9 @@ def is_a_fair_refusal(error, model, every):
     if "no limit" in str(error) and any(UNDEFINED in values.values() for values in every):
         return True
     rare = sum(p < 1e-6 for actions in model.values() for outcomes in actions.values() for p, _, _ in outcomes)
-    decimal = any(r.denominator > 1 for actions in model.values() for outcomes in actions.values() for *_, r in outcomes)
+    decimal = any(
+        r.denominator > 1 for actions in model.values() for outcomes in actions.values() for *_, r in outcomes
+    )
     return rare >= 2 or (decimal and "no limit" in str(error))
 
 

@@ -84,14 +84,12 @@ void register_building(py::module_& module) {
     released(threads, [&](Team& team) { sort_groups(members, offsets, key, team); });
     return rows;
   });
-  module.def("best_pairs",
-             [](const py::array& pair_array, const py::array& q_array, const py::array& try_array, int threads) {
-               const auto first_pair = view<Index>(pair_array);
-               const auto q = view<double>(q_array);
-               const auto tries = view<Count>(try_array);
-               Greedy greedy = released(threads, [&](Team& team) { return best_pairs(first_pair, q, tries, team); });
-               return py::make_tuple(give(greedy.pair), give(greedy.value), give(greedy.tries));
-             });
+  module.def("best_pairs", [](const py::array& pair_array, const py::array& q_array, int threads) {
+    const auto first_pair = view<Index>(pair_array);
+    const auto q = view<double>(q_array);
+    auto pairs = released(threads, [&](Team& team) { return best_pairs(first_pair, q, team); });
+    return give(pairs);
+  });
   module.def("find_pairs", [](const py::tuple& model, const py::array& states, const py::array& actions, int threads) {
     const Table table = table_of(model);
     const auto state = view<Index>(states), action = view<Index>(actions);

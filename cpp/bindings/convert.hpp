@@ -46,6 +46,8 @@ inline py::array_t<double> give(Values& values) {
   return give(std::move(owner), states);
 }
 
+inline py::array give_flags(Mask& mask) { return give(mask).view("bool"); }
+
 inline Steps steps_of(const py::tuple& steps) {
   Actions actions;
   if (holds<Index>(steps[2])) {

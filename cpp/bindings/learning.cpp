@@ -24,7 +24,7 @@ void register_learning(py::module_& module) {
     const StepSize alpha = step_size_of(schedule);
     ActionValues learned =
         released(threads, [&](Team& team) { return q_from_steps(steps, first_pair, alpha, gamma, passes, team); });
-    return py::make_tuple(give(learned.q), give(learned.visits));
+    return py::make_tuple(give(learned.q), give_flags(learned.tried));
   });
   module.def("q_by_acting",
              [](const py::tuple& model, const py::tuple& start_table, const py::tuple& schedule, double gamma,

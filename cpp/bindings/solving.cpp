@@ -44,8 +44,6 @@ Factorise factorise_with(const py::object& factorise) {
   };
 }
 
-py::array as_flags(Mask& mask) { return give(mask).view("bool"); }
-
 }  // namespace
 
 void register_solving(py::module_& module) {
@@ -66,14 +64,14 @@ void register_solving(py::module_& module) {
   module.def("can_end", [](const py::tuple& table, const py::object& choices, int threads) {
     const Model model(table, choices);
     Mask found = released(threads, [&](Team& team) { return can_end(model.problem(1, team), team); });
-    return as_flags(found);
+    return give_flags(found);
   });
   module.def("reachable", [](const py::tuple& table, const py::object& choices, const py::array& start, int threads) {
     const Model model(table, choices);
     Mask found(model.table.n_states(), 0);
     for (const Index state : view<Index>(start)) found[state] = 1;
     released(threads, [&](Team& team) { mark_reachable(model.problem(1, team), found, team); });
-    return as_flags(found);
+    return give_flags(found);
   });
 }
 

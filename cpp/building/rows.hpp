@@ -97,29 +97,21 @@ inline void sort_groups(std::span<Count> rows, View<Count> offsets, View<Count> 
   });
 }
 
-// Of each state's pairs that were tried: the first of the best, its value, and all their tries.
-struct Greedy {
-  Vector<Index> pair;
-  Vector<double> value;
-  Vector<Count> tries;
-};
-
-inline Greedy best_pairs(View<Index> first_pair, View<double> q, View<Count> tries, Team& team) {
-  const Count n = length(first_pair) - 1;
-  Greedy greedy{Vector<Index>(n), Vector<double>(n), Vector<Count>(n)};
-  team.ranges(n, 1 << 15, [&](Count begin, Count end) {
+// Each state's first pair of the greatest value, or -1 if all are NaN.
+inline Vector<Index> best_pairs(View<Index> first_pair, View<double> q, Team& team) {
+  Vector<Index> pairs(first_pair.size() - 1);
+  team.ranges(length(pairs), 1 << 15, [&](Count begin, Count end) {
     for (Count s = begin; s < end; ++s) {
+      double most = -std::numeric_limits<double>::infinity();
       Index best = -1;
-      greedy.tries[s] = 0;
       for (Index pair = first_pair[s]; pair < first_pair[s + 1]; ++pair) {
-        if (tries[pair] > 0 && (best < 0 || q[pair] > q[best])) best = pair;
-        greedy.tries[s] += tries[pair];
+        best = q[pair] > most ? pair : best;
+        most = std::max(most, q[pair]);
       }
-      greedy.pair[s] = best;
-      greedy.value[s] = best < 0 ? std::numeric_limits<double>::quiet_NaN() : q[best];
+      pairs[s] = best;
     }
   });
-  return greedy;
+  return pairs;
 }
 
 // The pair of each (state, action), or -1 where the state lacks the action.

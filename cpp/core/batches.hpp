@@ -12,8 +12,10 @@ inline constexpr Count batch_size = 256;
 // Calls `body(first_step, size, targets)` on consecutive batches of the steps in [begin, end).
 // A log stores no next states. Spelling them out here keeps the episodes' ends, which
 // a processor cannot predict, out of the callers' loops.
-template <class Body>
-void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, const Body& body) {
+// `last_as` may turn each episode's last target into something else.
+template <class Body, class LastAs = std::identity>
+void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, const Body& body,
+                    const LastAs& last_as = {}) {
   Index targets[batch_size];
   Pulse pulse(team);
   Count episode = steps.episode_of(begin);
@@ -21,7 +23,7 @@ void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, cons
     const Count size = std::min(batch_size, end - first);
     std::memcpy(targets, steps.state.data() + first + 1, std::min(size, steps.size() - first - 1) * sizeof(Index));
     for (; episode < steps.episodes() && steps.offsets[episode + 1] <= first + size; ++episode) {
-      targets[steps.offsets[episode + 1] - 1 - first] = steps.last[episode];
+      targets[steps.offsets[episode + 1] - 1 - first] = last_as(steps.last[episode]);
     }
     body(first, size, static_cast<const Index*>(targets));
     pulse(size);

@@ -11,9 +11,22 @@ class Random {
   Random(std::uint64_t seed, std::uint64_t stream) : state_(mix(seed + (stream + 1) * increment)) {}
 
   // In [0, 1).
-  double uniform() { return static_cast<double>(static_cast<std::int64_t>(mix(state_ += increment) >> 11)) * 0x1p-53; }
+  double uniform() { return static_cast<double>(static_cast<std::int64_t>(next() >> 11)) * 0x1p-53; }
 
   std::int32_t below(std::int32_t n) { return static_cast<std::int32_t>(uniform() * n); }
+
+  // A number in [0, n), with 32 bits after the point.
+  struct Draw {
+    std::int32_t whole;
+    std::uint32_t fraction;
+  };
+  static Draw scale(std::uint64_t bits, std::int32_t n) {
+    const std::uint64_t size = static_cast<std::uint32_t>(n),
+                        scaled = (bits >> 32) * size + ((bits & 0xffffffff) * size >> 32);
+    return {static_cast<std::int32_t>(scaled >> 32), static_cast<std::uint32_t>(scaled)};
+  }
+
+  std::uint64_t next() { return mix(state_ += increment); }
 
   static std::uint64_t mix(std::uint64_t z) {
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;

@@ -5,42 +5,56 @@
 namespace prl {
 namespace {
 
-// Vose's pairing of light faces with heavy ones. Thresholds come in as probabilities.
-void balance(std::span<Dice::Face> faces, Vector<Index>& light, Vector<Index>& heavy) {
-  const auto n = static_cast<Index>(faces.size());
-  if (length(light) <= n) light.resize(n + 1), heavy.resize(n + 1);
-  Index n_light = 0, n_heavy = 0;
-  const auto classify = [&](Index k) {
-    const bool is_light = faces[k].threshold < 1;
-    light[n_light] = heavy[n_heavy] = k;
-    n_light += is_light;
-    n_heavy += !is_light;
-  };
-  for (Index k = 0; k < n; ++k) {
-    faces[k].threshold *= n;
-    classify(k);
+// Vose's pairing of light sides with heavy ones.
+class Balancer {
+ public:
+  double* probabilities(Index n) {
+    if (length(keep_) <= n) keep_.resize(n + 1), light_.resize(n + 1), heavy_.resize(n + 1);
+    return keep_.data();
   }
-  while (n_light > 0 && n_heavy > 0) {
-    const Index taker = light[--n_light], giver = heavy[--n_heavy];
-    faces[taker].alias = giver - taker;
-    faces[giver].threshold -= 1 - faces[taker].threshold;
-    classify(giver);
+
+  void balance(std::span<Dice::Side> sides) {
+    const auto n = static_cast<Index>(sides.size());
+    Index n_light = 0, n_heavy = 0;
+    const auto classify = [&](Index k, double keep) {
+      keep_[k] = keep;
+      light_[n_light] = heavy_[n_heavy] = k;
+      n_light += keep < 1;
+      n_heavy += !(keep < 1);
+    };
+    for (Index k = 0; k < n; ++k) classify(k, keep_[k] * n);
+    while (n_light > 0 && n_heavy > 0) {
+      const Index taker = light_[--n_light], giver = heavy_[--n_heavy];
+      sides[taker].alias = giver - taker;
+      sides[taker].threshold = static_cast<std::uint32_t>(std::max(keep_[taker], 0.0) * 0x1p32);
+      classify(giver, keep_[giver] - (1 - keep_[taker]));
+    }
   }
-  for (Index k = 0; k < n; ++k) faces[k].threshold += k;
-}
+
+ private:
+  Vector<double> keep_;
+  Vector<Index> light_, heavy_;
+};
 
 }  // namespace
 
 Dice::Dice(const Table& table, const Choices& choices, Team& team)
-    : first_(mixed_rows(table, choices)), faces_(first_.back()) {
+    : first_(mixed_rows(table, choices)), sides(first_.back()), faces(first_.back()), targets(first_.back()) {
   team.ranges(choices.size(), 1 + (Count{1} << 15) * choices.size() / (size() + 1), [&](Count begin, Count end) {
-    Vector<Index> light, heavy;
-    for (Count row = begin; row < end; ++row) {
-      Face* face = faces_.data() + first_[row];
-      for_each_outcome(table, choices, row, [&](Index pair, Index k, double probability) {
-        *face++ = {probability, table.reward[k], 0, table.target[k], table.action[pair], static_cast<Index>(row)};
+    Balancer balancer;
+    for (auto row = static_cast<Index>(begin); row < end; ++row) {
+      double* probability = balancer.probabilities(die(row).sides);
+      Index at = first_[row];
+      for_each_outcome(table, choices, row, [&](Index pair, Index k, double chance) {
+        *probability++ = chance;
+        sides[at] = {};
+        faces[at] = {table.reward[k], row, table.action[pair]};
+        targets[at++] = table.target[k];
       });
-      balance({faces_.data() + first_[row], face}, light, heavy);
+      balancer.balance({sides.data() + first_[row], sides.data() + at});
+    }
+    for (Index at = first_[begin]; at < first_[end] && choices.size() == table.n_states(); ++at) {
+      if (!ends(targets[at]) && targets[at] < choices.size()) sides[at].next = die(targets[at]);
     }
   });
 }

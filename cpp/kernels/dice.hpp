@@ -9,37 +9,46 @@ namespace prl {
 // One loaded die for each row of `Choices`, thrown in constant time by Walker's alias method.
 class Dice {
  public:
-  struct Face {
-    double threshold;
-    double reward;
-    Index alias;
-    Index target;
-    Index action;
-    Index row;
+  struct Die {
+    Index first, sides;
   };
 
+  // What a throw needs is kept apart from what it yields, so that more of it stays in cache.
+  struct Side {
+    std::uint32_t threshold;
+    Index alias;  // relative to this side
+    Die next;     // no sides if the step ends the episode
+  };
+  struct Face {
+    double reward;
+    Index row, action;
+  };
+
+  // Sides lead to their target's die only if the rows are the table's states.
   Dice(const Table& table, const Choices& choices, Team& team);
 
+  Die die(Index row) const { return {first_[row], first_[row + 1] - first_[row]}; }
+
   // A throw has two halves, so that a caller can fetch memory between them.
-  double toss(Index row, Random& random) const { return random.uniform() * (first_[row + 1] - first_[row]); }
-  Index landing(Index row, double toss) const { return first_[row] + static_cast<Index>(toss); }
-  Index settle(Index landing, double toss) const {
-    const Face& face = faces_[landing];
-    return landing + (face.alias & -static_cast<Index>(toss >= face.threshold));
+  static Random::Draw toss(Die die, std::uint64_t bits) {
+    const Random::Draw draw = Random::scale(bits, die.sides);
+    return {die.first + draw.whole, draw.fraction};
   }
-
-  Index roll(Index row, Random& random) const {
-    const double thrown = toss(row, random);
-    return settle(landing(row, thrown), thrown);
+  static Index settle(const Side* sides, Random::Draw toss) {
+    const Side& side = sides[toss.whole];
+    return toss.whole + (side.alias & -static_cast<Index>(toss.fraction >= side.threshold));
   }
+  Index roll(Index row, Random& random) const { return settle(sides.data(), toss(die(row), random.next())); }
 
-  const Face& operator[](Index face) const { return faces_[face]; }
-  const Vector<Index>& first() const { return first_; }
-  Count size() const { return length(faces_); }
+  Count size() const { return length(faces); }
 
  private:
   Vector<Index> first_;
-  Vector<Face> faces_;
+
+ public:
+  Vector<Side> sides;
+  Vector<Face> faces;
+  Vector<Index> targets;
 };
 
 // A die for each state-action pair. A start distribution is a table of one pair.

@@ -7,103 +7,104 @@
 namespace prl {
 namespace {
 
-// Keeps each state's maximum beside its action values, so that looking ahead is one read.
-class QTable {
- public:
-  explicit QTable(View<Index> first_pair)
-      : learned{Vector<double>(first_pair.back(), 0.0), Vector<Count>(first_pair.back(), 0)},
-        first_(first_pair.data()),
-        best_(length(first_pair) - 1) {}
+constexpr double untried = -std::numeric_limits<double>::infinity();
 
-  void update(Index state, Index pair, double reward, Index target, double gamma, double alpha) {
-    double* q = learned.q.data();
-    double best = q[pair] += alpha * td_error(q[pair], reward, gamma, best_[value_slot(target)]);
-    for (Index other = first_[state]; other < first_[state + 1]; ++other) best = std::max(best, q[other]);
-    best_[state] = best;
+// The best of some action values, or 0 if there is none.
+double best_of(const double* q, const double* end) {
+  double best = untried;
+  for (; q < end; ++q) best = std::max(best, *q);
+  return best == untried ? 0 : best;
+}
+
+// Ties are broken at random, or an agent that knows nothing would repeat its first action.
+Index greedy(const double* q, Index n_actions, Random& random) {
+  const double best = best_of(q, q + n_actions);
+  Index ties = 0, chosen = 0;
+  for (Index action = n_actions; action-- > 0;) {
+    ties += q[action] == best;
+    chosen = q[action] == best ? action : chosen;
   }
+  for (Index skip = ties > 1 ? random.below(ties) : 0; skip > 0;) skip -= q[++chosen] == best;
+  return chosen;
+}
 
-  // Ties are broken at random, or an agent that knows nothing would repeat its first action.
-  Index greedy(Index state, Random& random) const {
-    Index ties = 0, chosen = first_[state];
-    for (Index pair = first_[state + 1]; pair-- > first_[state];) {
-      const bool is_best = learned.q[pair] == best_[state];
-      ties += is_best;
-      chosen = is_best ? pair : chosen;
-    }
-    if (ties <= 1) return chosen;
-    for (Index skip = random.below(ties); skip > 0;) skip -= learned.q[++chosen] == best_[state];
-    return chosen;
-  }
+template <class FirstPair>
+void update(double* q, const FirstPair& first_pair, Index pair, double reward, Index target, double gamma,
+            double alpha) {
+  const double ahead = ends(target) ? 0 : best_of(q + first_pair(target), q + first_pair(target + 1));
+  q[pair] += alpha * td_error(q[pair], reward, gamma, ahead);
+}
 
-  void fetch(Index state, Index pair) const {
-    prefetch(&learned.q[pair]);
-    prefetch(&best_[state]);
-  }
-
-  ActionValues learned;
-
- private:
-  const Index* first_;
-  Values best_;
-};
-
-// Calls `visit(state, pair, reward, target)` for the steps with a recorded outcome.
-template <class Fetch, class Visit>
-void for_each_pair(const Steps& steps, View<Index> first_pair, Count begin, Count end, Team& team, const Fetch& fetch,
-                   const Visit& visit) {
-  const bool fits_cache = first_pair.back() < 1 << 16;
+// Calls `visit(pair, step, target)` for the steps with a recorded outcome, after `fetch(pair)` well before.
+template <class FirstPair, class Fetch, class Visit>
+void for_each_pair(const Steps& steps, const FirstPair& first_pair, Count begin, Count end, Team& team,
+                   const Fetch& fetch, const Visit& visit) {
   for_each_batch(steps, begin, end, team, [&](Count first, Count size, const Index* targets) {
-    const Index* state = steps.state.data() + first;
+    constexpr Count lead = 32;
     const Actions action = steps.action;
-    Index pairs[batch_size];
-    for (Count i = 0; i < size; ++i) pairs[i] = first_pair[state[i]] + action[first + i];
-    for (Count i = 0; i < size && !fits_cache; ++i) fetch(state[i], pairs[i]);
+    const Index* state = steps.state.data();
+    const Index missing = steps.n_states;
+    Index pairs[batch_size + lead] = {};
+    for (Count i = 0, known = std::min(size + lead, steps.size() - first); i < known; ++i) {
+      pairs[i] = first_pair(state[first + i]) + action[first + i];
+    }
     for (Count i = 0; i < size; ++i) {
-      if (targets[i] != steps.n_states) visit(state[i], pairs[i], steps.reward[first + i], targets[i]);
+      fetch(pairs[i + lead]);
+      if (targets[i] != missing) visit(pairs[i], first + i, targets[i]);
     }
   });
 }
 
-Vector<Count> count_tries(const Steps& steps, View<Index> first_pair, Team& team) {
-  const Count parts = team.parts(steps.size(), std::max<Count>(1 << 17, first_pair.back()));
-  std::vector<Vector<Count>> tries(parts);
+template <class FirstPair>
+ActionValues learn_from(const Steps& steps, const FirstPair& first_pair, const StepSize& alpha, double gamma,
+                        Count passes, Team& team) {
+  const Count n_pairs = first_pair(steps.n_states), parts = team.parts(steps.size());
+  std::vector<Mask> tried(parts);
   team.run(parts, [&](Count part) {
-    tries[part].assign(first_pair.back(), 0);
+    tried[part].assign(n_pairs, 0);
     for_each_pair(
-        steps, first_pair, steps.size() * part / parts, steps.size() * (part + 1) / parts, team, [](Index, Index) {},
-        [counts = tries[part].data()](Index, Index pair, double, Index) { ++counts[pair]; });
+        steps, first_pair, steps.size() * part / parts, steps.size() * (part + 1) / parts, team, [](Index) {},
+        [marks = tried[part].data()](Index pair, Count, Index) { marks[pair] = 1; });
   });
-  for (Count part = 1; part < parts; ++part)
-    std::ranges::transform(tries[0], tries[part], tries[0].begin(), std::plus{});
-  return std::move(tries[0]);
+  for (const Mask& marks : tried) std::ranges::transform(tried[0], marks, tried[0].begin(), std::bit_or{});
+  Vector<double> values(n_pairs);
+  std::ranges::transform(tried[0], values.begin(), [](bool is_tried) { return is_tried ? 0.0 : untried; });
+  Vector<Count> visits(alpha.is_constant() ? 0 : n_pairs, 0);
+  const auto learn = [&](const auto& alpha_of) {
+    double* q = values.data();
+    for_each_pair(
+        steps, first_pair, 0, steps.size(), team, [q](Index pair) { prefetch(q + pair); },
+        [=, reward = steps.reward.data()](Index pair, Count t, Index target) {
+          update(q, first_pair, pair, reward[t], target, gamma, alpha_of(pair));
+        });
+  };
+  Pulse pulse(team);
+  for (Count pass = 0; pass < passes; ++pass, pulse(1 + steps.size())) {
+    if (alpha.is_constant()) {
+      learn([size = alpha.constant](Index) { return size; });
+    } else {
+      learn([&](Index pair) { return alpha(++visits[pair]); });
+    }
+  }
+  return {std::move(values), {}, std::move(tried[0])};
 }
 
 }  // namespace
 
 ActionValues q_from_steps(const Steps& steps, View<Index> first_pair, const StepSize& alpha, double gamma, Count passes,
                           Team& team) {
-  QTable table(first_pair);
-  Vector<Count> tries = count_tries(steps, first_pair, team);
-  for (Count pair = 0; pair < length(tries); ++pair) {
-    table.learned.q[pair] = tries[pair] ? 0.0 : -std::numeric_limits<double>::infinity();
-    tries[pair] *= passes;
+  if (first_pair.back() == Count{steps.n_states} * steps.n_actions) {
+    return learn_from(
+        steps, [width = steps.n_actions](Index state) { return state * width; }, alpha, gamma, passes, team);
   }
-  const bool counts = !alpha.is_constant();
-  Pulse pulse(team);
-  for (Count pass = 0; pass < passes; ++pass, pulse(1 + steps.size())) {
-    for_each_pair(
-        steps, first_pair, 0, steps.size(), team, [&](Index state, Index pair) { table.fetch(state, pair); },
-        [&](Index state, Index pair, double reward, Index target) {
-          table.update(state, pair, reward, target, gamma,
-                       counts ? alpha(++table.learned.visits[pair]) : alpha.constant);
-        });
-  }
-  return {std::move(table.learned.q), std::move(tries)};
+  return learn_from(
+      steps, [first = first_pair.data()](Index state) { return first[state]; }, alpha, gamma, passes, team);
 }
 
 ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepSize& alpha, double gamma,
                          double epsilon, Count episodes, Count patience, Team& team) {
-  QTable table(first_pair);
+  ActionValues learned{Vector<double>(first_pair.back(), 0.0), Vector<Count>(first_pair.back(), 0), {}};
+  const auto first = [first = first_pair.data()](Index state) { return first[state]; };
   Pulse pulse(team);
   for (Count episode = 0; episode < episodes; ++episode) {
     Random random(world.seed, episode);
@@ -111,15 +112,17 @@ ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepS
     for (Count step = 0; step < world.max_steps && !ends(state); ++step) {
       if (step == patience) throw std::length_error("an episode is not ending; give max_steps to cut episodes off");
       const Index n_actions = first_pair[state + 1] - first_pair[state];
+      const bool explores = random.uniform() < epsilon;
       const Index pair =
-          random.uniform() < epsilon ? first_pair[state] + random.below(n_actions) : table.greedy(state, random);
-      const Dice::Face& face = world.moves[world.moves.roll(pair, random)];
-      table.update(state, pair, face.reward, face.target, gamma, alpha(++table.learned.visits[pair]));
-      state = face.target;
+          first(state) + (explores ? random.below(n_actions) : greedy(&learned.q[first(state)], n_actions, random));
+      const Index side = world.moves.roll(pair, random), target = world.moves.targets[side];
+      update(learned.q.data(), first, pair, world.moves.faces[side].reward, target, gamma,
+             alpha(++learned.visits[pair]));
+      state = target;
       pulse(n_actions);
     }
   }
-  return std::move(table.learned);
+  return learned;
 }
 
 }  // namespace prl

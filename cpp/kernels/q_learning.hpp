@@ -8,7 +8,8 @@ namespace prl {
 // One entry for each state-action pair.
 struct ActionValues {
   Vector<double> q;
-  Vector<Count> visits;
+  Vector<Count> visits;  // only of an agent that acts
+  Mask tried;            // only in a log
 };
 
 // A step's pair is `first_pair[state] + action`. Pairs that the log never tries stay out of the maximum.

@@ -5,39 +5,48 @@
 namespace prl {
 namespace {
 
-// Calls `visit(episode, step, state, reward-to-go)` for the steps of some episodes, last step first.
+// Calls `visit(step, reward-to-go, is_last)` for the steps of some episodes, last step first. The episodes' ends
+// are marked a batch at a time, which keeps them out of the loop. Steps past an episode's stop get arbitrary returns.
 template <class Visit>
 void for_each_return(const Steps& steps, const Completion& completion, Count begin, Count end, double gamma, Team& team,
                      const Visit& visit) {
-  const Index* state = steps.state.data();
-  const double* reward = steps.reward.data();
+  constexpr Count batch = 256;
   const bool completed = !completion.stop.empty();
+  const Count* stops = completed ? completion.stop.data() : steps.offsets.data() + 1;
+  double fade[batch], paid[batch], later = 0;
+  bool is_last[batch];
   Pulse pulse(team);
-  for (Count episode = end; episode-- > begin;) {
-    const Count first = steps.offsets[episode];
-    Count t = completed ? completion.stop[episode] : steps.offsets[episode + 1];
-    double later = completed ? completion.tail[episode] : 0.0;
-    while (t > first) {
-      const Count pause = std::max(first, t - (1 << 16));
-      pulse(t - pause);
-      while (t-- > pause) {
-        const double total = reward[t] + later;
-        visit(episode, t, state[t], total);
-        later = gamma * total;
-      }
-      t = pause;
+  for (Count top = steps.offsets[end], episode = end; top > steps.offsets[begin]; pulse(batch)) {
+    const Count size = std::min(batch, top - steps.offsets[begin]), first = top -= size;
+    const double* reward = steps.reward.data() + first;
+    std::ranges::fill(fade, gamma), std::ranges::fill(is_last, false);
+    if (completed) reward = std::copy_n(reward, size, paid) - size;
+    for (; episode > begin && stops[episode - 1] > first; --episode) {
+      const Count i = stops[episode - 1] - 1 - first;
+      fade[i] = 0, is_last[i] = true;
+      if (completed) paid[i] += completion.tail[episode - 1];
     }
+    // Two steps at a time halve the chain of operations that wait for each other.
+    Count i = size - 1;
+    for (; i > 0; i -= 2) {
+      prefetch(steps.reward.data() + std::max<Count>(first + i - 2 * batch, 0));
+      visit(first + i, reward[i] + fade[i] * later, is_last[i]);
+      later = (reward[i - 1] + fade[i - 1] * reward[i]) + (fade[i - 1] * fade[i]) * later;
+      visit(first + i - 1, later, is_last[i - 1]);
+    }
+    if (i == 0) visit(first, later = reward[0] + fade[0] * later, is_last[0]);
   }
 }
 
 Sums sum_every_visit(const Steps& steps, const Completion& completion, Count begin, Count end, double gamma,
                      Team& team) {
   Vector<double> sums(steps.n_states, 0.0);
-  double* total = sums.data();
-  const auto add = [total](Count, Count, Index state, double value) { total[state] += value; };
-  const auto fetch_and_add = [total, states = steps.state.data()](Count, Count t, Index state, double value) {
-    prefetch(total + states[std::max<Count>(t - 48, 0)]);
-    total[state] += value;
+  const auto add = [total = sums.data(), state = steps.state.data()](Count t, double value, bool) {
+    total[state[t]] += value;
+  };
+  const auto fetch_and_add = [add, total = sums.data(), state = steps.state.data()](Count t, double value, bool) {
+    prefetch(total + state[std::max<Count>(t - 64, 0)]);
+    add(t, value, false);
   };
   if (steps.n_states < 1 << 16) {
     for_each_return(steps, completion, begin, end, gamma, team, add);
@@ -55,8 +64,11 @@ Sums sum_first_visits(const Steps& steps, const Completion& completion, Count be
     double earliest, total;
   };
   Vector<Tally> tallies(steps.n_states, {-1, 0, 0.0, 0.0});
-  for_each_return(steps, completion, begin, end, gamma, team, [&](Count episode, Count, Index state, double value) {
-    Tally& tally = tallies[state];
+  Count episode = 0;
+  for_each_return(steps, completion, begin, end, gamma, team, [&](Count t, double value, bool is_last) {
+    prefetch(&tallies[steps.state[std::max<Count>(t - 32, 0)]]);
+    episode += is_last;
+    Tally& tally = tallies[steps.state[t]];
     const bool is_new = tally.episode != episode;
     tally = {episode, tally.episodes + is_new, value, tally.total + is_new * tally.earliest};
   });

@@ -6,6 +6,7 @@
 namespace prl {
 
 // Episode e counts up to step `stop[e]`, and its last counted step is paid `tail[e]` more. Both may be empty.
+// The sums of states that occur past a stop mean nothing.
 struct Completion {
   View<Count> stop;
   View<double> tail;

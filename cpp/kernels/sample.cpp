@@ -1,103 +1,106 @@
-// Episodes are played twice: once for their lengths, then straight into arrays of the right size.
+// Episodes are first kept as the sides that their dice showed, and spelled out once their lengths are known.
 #include "kernels/sample.hpp"
+
+#include <memory>
 
 namespace prl {
 namespace {
 
-struct Measure {
-  struct Cursor {
-    Count episode;
-  };
-  struct TooLong {};
+struct TooLong {};
 
-  Count next, end;
-  Count* lengths;
-  std::atomic<Count>& allowance;
-  Count unreported = 0;
+// Keeps a range of episodes.
+class Notebook final : public Spectator {
+ public:
+  Notebook(Count begin, Count end, Count* lengths, std::atomic<Count>& allowance, Team& team)
+      : begin_(begin),
+        next_(begin),
+        end_(end),
+        lengths_(lengths),
+        allowance_(allowance),
+        team_(team),
+        at_(end - begin) {}
 
-  Count begin(Cursor& cursor) { return cursor.episode = next < end ? next++ : -1; }
-  void step(Cursor&, Index) {
-    if (++unreported == 1 << 16 && (allowance -= std::exchange(unreported, 0)) < 0) throw TooLong{};
+  Count next_episode() override { return next_ < end_ ? next_++ : -1; }
+
+  void finished(Count episode, View<Index> sides) override {
+    if (length(sides) > room_) {
+      const Count size = pages_.empty() ? 1 << 10 : std::min<Count>(32 * length(pages_.back()), 1 << 19);
+      free_ = pages_.emplace_back(room_ = std::max(size, length(sides))).data();
+    }
+    at_[episode - begin_] = free_;
+    free_ = std::ranges::copy(sides, free_).out;
+    room_ -= lengths_[episode] = length(sides);
   }
-  void finish(Cursor& cursor, Count length, Index) { lengths[cursor.episode] = length; }
+
+  void walked(Count steps) override {
+    if ((allowance_ -= steps) < 0) throw TooLong{};
+    team_.check();
+  }
+
+  template <class Action>
+  void spell_out(const Dice& moves, Sample& log, Action* actions) {
+    const Dice::Face* faces = moves.faces.data();
+    const bool fits_cache = moves.size() < 1 << 15;
+    Pulse pulse(team_);
+    for (Count episode = begin_; episode < end_; ++episode) {
+      const Index* sides = at_[episode - begin_];
+      const Count first = log.offsets[episode], size = log.offsets[episode + 1] - first;
+      Index* state = log.state.data() + first;
+      double* reward = log.reward.data() + first;
+      Action* action = actions + first;
+      for (Count t = 0; t < size;) {
+        const Count stop = std::min(size, t + 128);
+        for (Count ahead = t; ahead < stop && !fits_cache; ++ahead) prefetch(faces + sides[ahead]);
+        for (pulse(stop - t); t < stop; ++t) {
+          const Dice::Face face = faces[sides[t]];
+          state[t] = face.row, reward[t] = face.reward, action[t] = static_cast<Action>(face.action);
+        }
+      }
+      log.last[episode] = moves.targets[sides[size - 1]];
+    }
+  }
+
+ private:
+  Count begin_, next_, end_;
+  Count* lengths_;
+  std::atomic<Count>& allowance_;
+  Team& team_;
+  std::vector<Vector<Index>> pages_;
+  Vector<const Index*> at_;
+  Index* free_ = nullptr;
+  Count room_ = 0;
 };
-
-template <class Action>
-struct Record {
-  struct Cursor {
-    Count episode, at;
-  };
-
-  Count next, end;
-  const Dice::Face* faces;
-  const Count* offsets;
-  Index* state;
-  Action* action;
-  double* reward;
-  Index* last;
-
-  Count begin(Cursor& cursor) {
-    if (next == end) return -1;
-    cursor = {next, offsets[next]};
-    return next++;
-  }
-  void step(Cursor& cursor, Index face) {
-    const Count at = cursor.at++;
-    state[at] = faces[face].row;
-    reward[at] = faces[face].reward;
-    action[at] = static_cast<Action>(faces[face].action);
-  }
-  void finish(Cursor& cursor, Count, Index target) { last[cursor.episode] = target; }
-};
-
-bool can_end(const Dice& moves) {
-  for (Index face = 0; face < moves.size(); ++face) {
-    if (ends(moves[face].target)) return true;
-  }
-  return false;
-}
-
-// Episodes for one task: enough to keep the lanes full, and all of them if threads would not pay.
-Count episodes_per_task(Count episodes, Count steps, const Team& team) {
-  const Count parts = team.parts(steps, 1 << 14);
-  if (parts == 1) return std::max<Count>(episodes, 1);
-  return std::max(std::min<Count>((episodes + parts - 1) / parts, 256), episodes / (8 * parts));
-}
 
 }  // namespace
 
 std::optional<Sample> sample(const World& world, Count episodes, Index n_actions, Count step_limit, Team& team) {
   Sample log;
-  log.offsets.assign(episodes + 1, world.max_steps);
+  log.offsets.resize(episodes + 1);
   log.offsets[0] = 0;
-  if (world.max_steps > step_limit / std::max<Count>(episodes, 1) || can_end(world.moves)) {
-    std::atomic<Count> allowance = step_limit;
-    try {
-      team.ranges(episodes, episodes_per_task(episodes, 64 * episodes, team), [&](Count begin, Count end) {
-        Measure measure{begin, end, log.offsets.data() + 1, allowance};
-        walk(world, measure, team);
-      });
-    } catch (const Measure::TooLong&) {
-      return std::nullopt;
-    }
+  // Lengths are not known yet, so guess at them to decide whether threads would pay.
+  const Count guess = episodes * std::min<Count>(world.max_steps, world.max_steps < Count{1} << 32 ? 1 << 20 : 64);
+  const Count parts = std::min(episodes, team.parts(guess, 1 << 14));
+  std::vector<std::unique_ptr<Notebook>> notebooks(parts);
+  std::atomic<Count> allowance = step_limit;
+  try {
+    team.run(parts, [&](Count part) {
+      notebooks[part] = std::make_unique<Notebook>(episodes * part / parts, episodes * (part + 1) / parts,
+                                                   log.offsets.data() + 1, allowance, team);
+      Walker(world).play(*notebooks[part]);
+    });
+  } catch (const TooLong&) {
+    return std::nullopt;
   }
   accumulate(log.offsets);
-  const Count steps = log.offsets.back();
-  if (steps > step_limit) return std::nullopt;
-
-  log.state.resize(steps);
-  log.reward.resize(steps);
+  log.state.resize(log.offsets.back());
+  log.reward.resize(log.offsets.back());
   log.last.resize(episodes);
-  const auto record_with = [&]<class Action>(Vector<Action>& action) {
-    action.resize(steps);
-    team.ranges(episodes, episodes_per_task(episodes, steps, team), [&](Count begin, Count end) {
-      Record<Action> record{
-          begin,          end, &world.moves[0], log.offsets.data(), log.state.data(), action.data(), log.reward.data(),
-          log.last.data()};
-      walk(world, record, team);
-    });
+  const auto spell_out = [&](auto& actions) {
+    actions.resize(log.offsets.back());
+    team.run(parts,
+             [&](Count part) { std::exchange(notebooks[part], nullptr)->spell_out(world.moves, log, actions.data()); });
   };
-  n_actions <= 256 ? record_with(log.narrow_action) : record_with(log.wide_action);
+  n_actions <= 256 ? spell_out(log.narrow_action) : spell_out(log.wide_action);
   return log;
 }
 

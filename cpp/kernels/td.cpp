@@ -6,54 +6,71 @@ namespace prl {
 namespace {
 
 template <class AlphaOf>
-void td_zero(const Steps& steps, double* value, double gamma, const AlphaOf& alpha_of, Team& team) {
-  for_each_batch(steps, 0, steps.size(), team, [&](Count first, Count size, const Index* targets) {
+void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& alpha_of, Team& team) {
+  const Index missing = steps.n_states;
+  bool has_missing = false;
+  const auto slot_of = [&](Index target) {
+    has_missing |= target == missing;
+    return value_slot(target);
+  };
+  const auto learn = [&](Count first, Count size, const Index* ahead) {
     const Index* state = steps.state.data() + first;
     const double* reward = steps.reward.data() + first;
-    const Index missing = steps.n_states;
-    const double discount = gamma;
-    const auto alpha = alpha_of;
-    const auto update = [&](Count i) {
-      if (targets[i] != missing) td_step(value, state[i], reward[i], targets[i], discount, alpha(state[i]));
+    const auto update = [=, alpha = alpha_of](Count i) {
+      td_step(values, state[i], reward[i], ahead[i], gamma, alpha(state[i]));
     };
-    Count i = 0;
-    if (first + 3 * batch_size <= steps.size()) {
-      const bool fits_cache = steps.n_states < 1 << 16;
-      for (; i < batch_size; i += 8) {
+    const auto run = [&](const auto& step) {
+      Count i = 0;
+      const bool fits_cache = missing < 1 << 16;
+      for (; i < batch_size && first + 3 * batch_size <= steps.size(); i += 8) {
         prefetch(reward + i + 2 * batch_size);
         prefetch(state + i + 2 * batch_size);
-        if (!fits_cache) {
-          for (Count j = i; j < i + 8; ++j) prefetch(value + state[j + 64]);
-        }
-        for (Count j = i; j < i + 8; ++j) update(j);
+        for (Count j = 0; j < 8 && !fits_cache; ++j) prefetch(values + state[i + j + 64]);
+        for (Count j = 0; j < 8; ++j) step(i + j);
       }
-    }
-    for (; i < size; ++i) update(i);
-  });
+      for (; i < size; ++i) step(i);
+    };
+    if (!std::exchange(has_missing, false)) return run(update);
+    run([&](Count i) {
+      if (ahead[i] != missing) update(i);
+    });
+  };
+  for_each_batch(steps, 0, steps.size(), team, learn, slot_of);
+}
+
+template <class Visit, class AlphaOf>
+void td_lambda(const Steps& steps, double* values, double gamma, double lam, const Visit& visit,
+               const AlphaOf& alpha_of, Traces& traces, Team& team) {
+  Pulse pulse(team);
+  const auto step = [&](Count t, Index target) {
+    const Index state = steps.state[t], soon = steps.state[std::min(t + 8, steps.size() - 1)];
+    prefetch(values + soon), traces.fetch(soon);
+    visit(state);
+    td_step(values, state, steps.reward[t], value_slot(target), gamma, alpha_of, lam, traces);
+    pulse(1 + traces.live());
+  };
+  for_each_step(steps, step, [&] { traces.clear(); });
 }
 
 }  // namespace
 
-void td(const Steps& steps, double* value, View<Count> earlier_visits, const StepSize& alpha, double gamma, double lam,
+void td(const Steps& steps, double* values, View<Count> earlier_visits, const StepSize& alpha, double gamma, double lam,
         Count passes, Team& team) {
   const bool counts = !alpha.is_constant();
   Vector<Count> visits(earlier_visits.begin(), counts ? earlier_visits.end() : earlier_visits.begin());
-  Vector<double> latest_alpha(lam > 0 ? steps.n_states : 0, alpha.constant);
-  Traces traces(length(latest_alpha));
+  Vector<double> latest(lam > 0 && counts ? steps.n_states : 0);
+  Traces traces(lam > 0 ? steps.n_states : 0);
+  const auto constant = [size = alpha.constant](Index) { return size; };
+  const auto counted = [alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); };
   Pulse pulse(team);
   for (Count pass = 0; pass < passes; ++pass, pulse(1 + steps.size())) {
-    if (lam > 0) {
-      const auto step = [&](Count t, Index target) {
-        const Index state = steps.state[t];
-        if (counts) latest_alpha[state] = alpha(++visits[state]);
-        td_step(value, state, steps.reward[t], target, gamma, latest_alpha.data(), lam, traces);
-        pulse(1 + traces.live());
-      };
-      for_each_step(steps, step, [&] { traces.clear(); });
+    if (lam == 0) {
+      counts ? td_zero(steps, values, gamma, counted, team) : td_zero(steps, values, gamma, constant, team);
     } else if (counts) {
-      td_zero(steps, value, gamma, [alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); }, team);
+      const auto visit = [&](Index state) { latest[state] = counted(state); };
+      td_lambda(steps, values, gamma, lam, visit, [size = latest.data()](Index s) { return size[s]; }, traces, team);
     } else {
-      td_zero(steps, value, gamma, [constant = alpha.constant](Index) { return constant; }, team);
+      td_lambda(steps, values, gamma, lam, constant, constant, traces, team);
     }
   }
 }

@@ -1,6 +1,7 @@
 // The pieces of a temporal-difference update, shared by every learner.
 #pragma once
 
+#include <cmath>
 #include <stdexcept>
 
 #include "core/arrays.hpp"
@@ -35,62 +36,74 @@ Value td_error(const Value& here, double reward, double gamma, const Value& ahea
 // Accumulating eligibility traces. Only live ones are stored, so a step costs nothing for the rest.
 class Traces {
  public:
-  explicit Traces(Count size) : place_(size, -1) {}
+  explicit Traces(Count size) : place_(size, -1), owner_(size + 1), weight_(size + 1) {}
 
-  Count live() const { return length(live_); }
+  Count live() const { return live_; }
 
   void add(Index owner, double amount) {
-    if (place_[owner] < 0) {
-      place_[owner] = static_cast<Index>(live_.size());
-      live_.push_back({owner, 0.0});
-    }
-    live_[place_[owner]].weight += amount;
+    const bool is_new = place_[owner] < 0;
+    const Index place = place_[owner] = is_new ? live_ : place_[owner];
+    owner_[live_] = owner, weight_[live_] = 0;
+    live_ += is_new;
+    weight_[place] += amount;
+    faintest_ = std::min(faintest_, std::abs(weight_[place]));
   }
 
   // Calls `credit(owner, weight)` for each trace, then lets it fade.
   template <class Credit>
   void spend(double decay, const Credit& credit) {
-    for (Count i = live(); i-- > 0;) {
-      Trace& trace = live_[i];
-      credit(trace.owner, trace.weight);
-      trace.weight *= decay;
-      if (trace.weight < negligible && trace.weight > -negligible) [[unlikely]] {
-        place_[live_.back().owner] = static_cast<Index>(i);
-        place_[trace.owner] = -1;
-        trace = live_.back();
-        live_.pop_back();
-      }
+    const Index* owner = owner_.data();
+    double* weight = weight_.data();
+    for (Index i = 0, n = live_; i < n; ++i) {
+      const double trace = weight[i];
+      weight[i] = trace * decay;
+      credit(owner[i], trace);
     }
+    if ((faintest_ *= decay) < negligible) drop_negligible();
   }
 
   void clear() {
-    for (const Trace& trace : live_) place_[trace.owner] = -1;
-    live_.clear();
+    while (live_ > 0) place_[owner_[--live_]] = -1;
+    faintest_ = 1;
   }
 
+  void fetch(Index owner) const { prefetch(&place_[owner]); }
+
  private:
+  void drop_negligible() {
+    faintest_ = 1;
+    for (Index i = live_; i-- > 0;) {
+      if (std::abs(weight_[i]) >= negligible) {
+        faintest_ = std::min(faintest_, std::abs(weight_[i]));
+        continue;
+      }
+      place_[owner_[--live_]] = i;
+      place_[owner_[i]] = -1;
+      owner_[i] = owner_[live_], weight_[i] = weight_[live_];
+    }
+  }
+
   static constexpr double negligible = 0x1p-53;
-  struct Trace {
-    Index owner;
-    double weight;
-  };
-  Vector<Index> place_;
-  Vector<Trace> live_;
+  Vector<Index> place_, owner_;
+  Vector<double> weight_;
+  Index live_ = 0;
+  double faintest_ = 1;  // no live trace is smaller
 };
 
-// One step of tabular TD(0). `value[-1]` is zero.
+// One step of tabular TD(0). `ahead` is the target's `value_slot`.
 template <class Value>
-void td_step(Value* value, Index state, double reward, Index target, double gamma, const Value& alpha) {
-  value[state] = value[state] + alpha * td_error(value[state], reward, gamma, value[value_slot(target)]);
+void td_step(Value* value, Index state, double reward, Index ahead, double gamma, const Value& alpha) {
+  const Value here = value[state];
+  value[state] = here + alpha * td_error(here, reward, gamma, value[ahead]);
 }
 
-// One step of tabular TD(lambda). `alpha[s]` is the step size of the latest visit to s.
-template <class Value>
-void td_step(Value* value, Index state, double reward, Index target, double gamma, const Value* alpha, double lam,
+// One step of tabular TD(lambda). `alpha_of(s)` is the step size of the latest visit to s.
+template <class Value, class AlphaOf>
+void td_step(Value* value, Index state, double reward, Index ahead, double gamma, const AlphaOf& alpha_of, double lam,
              Traces& traces) {
-  const Value error = td_error(value[state], reward, gamma, value[value_slot(target)]);
+  const Value error = td_error(value[state], reward, gamma, value[ahead]);
   traces.add(state, 1.0);
-  traces.spend(gamma * lam, [&](Index s, double weight) { value[s] = value[s] + weight * alpha[s] * error; });
+  traces.spend(gamma * lam, [=](Index s, double weight) { value[s] = value[s] + weight * (alpha_of(s) * error); });
 }
 
 }  // namespace prl

@@ -10,66 +10,54 @@ struct World {
   std::uint64_t seed;
   Count max_steps;
 
-  Index first_state(Random& random) const { return start[start.roll(0, random)].target; }
+  Index first_state(Random& random) const { return start.targets[start.roll(0, random)]; }
 };
 
-inline constexpr int episodes_in_flight = 16;
+class Spectator {
+ public:
+  virtual ~Spectator() = default;
+
+  // The number of the next episode to play, or -1 if there is none for now.
+  virtual Count next_episode() = 0;
+
+  // The sides that an episode's dice showed. Episodes finish in any order.
+  virtual void finished(Count episode, View<Index> sides) = 0;
+
+  // Called now and then with the steps taken since the last call.
+  virtual void walked(Count steps) = 0;
+};
 
 // Plays many episodes at once, because each step of one episode has to wait for the step before.
-// The visitor has a `Cursor` for each episode in flight, and three calls:
-//   begin(cursor) gives the number of the next episode to play, or -1;
-//   step(cursor, face) takes a step;
-//   finish(cursor, length, target) ends the episode.
-template <class Visitor>
-void walk(const World& world, Visitor& visitor, Team& team) {
-  struct Lane {
-    Random random;
-    Count left;
-    double toss;
-    Index state, face;
-    typename Visitor::Cursor cursor{};
-  };
-  const Dice& moves = world.moves;
-  Lane lanes[episodes_in_flight];
-  const auto begin = [&](Lane& lane) {
-    const Count episode = visitor.begin(lane.cursor);
-    if (episode < 0) return false;
-    lane.random = Random(world.seed, episode);
-    lane.state = world.first_state(lane.random);
-    lane.left = world.max_steps;
-    return true;
-  };
-  Lane* idle = lanes;
-  while (idle < std::end(lanes) && begin(*idle)) ++idle;
+class Walker {
+ public:
+  explicit Walker(const World& world) : world_(world) {}
 
-  const auto advance = [&](const auto& face_of) {
-    for (Lane* lane = idle; lane-- > lanes;) {
-      const Index face = face_of(*lane);
-      lane->state = moves[face].target;
-      visitor.step(lane->cursor, face);
-      if (--lane->left > 0 && !ends(lane->state)) [[likely]] {
-        continue;
-      }
-      visitor.finish(lane->cursor, world.max_steps - lane->left, lane->state);
-      if (!begin(*lane)) std::swap(*lane, *--idle);
-    }
+  // Returns when no episode is left in play.
+  void play(Spectator& spectator);
+
+ private:
+  // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
+  static constexpr int lanes = 32, stride = 8, window = 256;
+
+  struct Play {
+    Count episode = 0;
+    std::vector<Index> earlier;  // sides from earlier windows
+    int first_round = 0;         // in this window
   };
-  const bool fits_cache = moves.size() < 1 << 15;
-  for (Pulse pulse(team); idle > lanes; pulse(episodes_in_flight)) {
-    if (fits_cache) {
-      advance([&](Lane& lane) { return moves.roll(lane.state, lane.random); });
-      continue;
-    }
-    for (Lane* lane = idle; lane-- > lanes;) {
-      lane->toss = moves.toss(lane->state, lane->random);
-      prefetch(&moves[lane->face = moves.landing(lane->state, lane->toss)]);
-    }
-    for (Lane* lane = idle; lane-- > lanes;) prefetch(&moves[lane->face = moves.settle(lane->face, lane->toss)]);
-    advance([&](Lane& lane) {
-      prefetch(&moves.first()[std::max(moves[lane.face].target, 0)]);
-      return lane.face;
-    });
-  }
-}
+
+  template <bool fits_cache>
+  std::uint32_t take_stride(int round);
+  bool begin(int lane, int round, Spectator& spectator);
+  void finish(int lane, int round, Spectator& spectator);
+  void plan_stop(int lane);
+
+  const World& world_;
+  int in_play_ = 0;
+  Random random_[lanes];
+  Dice::Die die_[lanes] = {};
+  int stop_[lanes] = {};              // the round before which the episode is over, as far as is known
+  Index recent_[lanes][window + 16];  // padded, or the lanes would compete for the same cache sets
+  Play plays_[lanes];
+};
 
 }  // namespace prl

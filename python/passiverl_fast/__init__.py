@@ -1,6 +1,6 @@
 """What each state is worth, from recordings of an agent that follows a fixed policy."""
 
-from . import worlds
+from . import aima, worlds
 from ._algorithms.adp import adp, estimate_model
 from ._algorithms.curves import LearningCurves, learning_curves
 from ._algorithms.direct import direct_utility
@@ -33,6 +33,7 @@ __all__ = [
     "Scan",
     "Solution",
     "adp",
+    "aima",
     "compare",
     "direct_utility",
     "elapsed",

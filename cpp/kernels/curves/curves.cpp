@@ -1,5 +1,7 @@
 #include "kernels/curves/curves.hpp"
 
+#include <cmath>
+
 #include "kernels/curves/learners.hpp"
 
 namespace prl {
@@ -12,83 +14,84 @@ void pool(double& mean, double& scatter, double runs, double added_mean, double 
   scatter += added_scatter + gap * gap * runs * share;
 }
 
-// Plays the episodes of consecutive runs. They finish out of order, and wait in a ring until it is their turn.
-class Classroom {
+// Plays consecutive runs, `seats` at a time. Episodes finish out of order, and wait in a ring for their turn.
+class Classroom final : public Spectator {
  public:
-  struct Cursor {
-    Index *at, *end;
-    Count episode;
-  };
-
-  Classroom(const Experiment& experiment, Count first_run, Count end_run, Team& team)
+  Classroom(const Experiment& experiment, Count first_run, Count runs, Team& team)
       : curves{Vector<double>(experiment.episodes * experiment.learners(), 0.0), {}},
         experiment_(experiment),
         learners_(make_learners(experiment, team)),
-        errors_(experiment.learners()),
-        first_(first_run * experiment.episodes),
-        end_(end_run * experiment.episodes),
-        next_(first_),
-        due_(first_),
+        squares_(seats * experiment.learners()),
+        first_run_(first_run),
+        runs_(runs),
         pulse_(team) {
     curves.scatter = curves.mean;
   }
 
-  bool is_done() const { return due_ == end_; }
-
-  Count begin(Cursor& cursor) {
-    if (next_ == end_ || next_ == due_ + ring) return -1;
-    Vector<Index>& faces = waiting_[next_ % ring].faces;
-    cursor = {faces.data(), faces.data() + faces.size(), next_};
-    return next_++;
+  Count next_episode() override {
+    if (next_.run == runs_ || next_.turn == due_.turn + ring) return -1;
+    const Count episode = (first_run_ + next_.run + next_seat_) * experiment_.episodes + next_.number;
+    if (++next_seat_ == seated(next_)) next_seat_ = 0, advance(next_);
+    return episode;
   }
 
-  void step(Cursor& cursor, Index face) {
-    if (cursor.at == cursor.end) [[unlikely]] {
-      grow(cursor);
-    }
-    *cursor.at++ = face;
+  void finished(Count episode, View<Index> sides) override {
+    const Count run = episode / experiment_.episodes - first_run_;
+    Turn& turn = waiting_[(run / seats * experiment_.episodes + episode % experiment_.episodes) % ring];
+    turn.episodes[run % seats].assign(sides.begin(), sides.end());
+    ++turn.finished;
+    for (; due_.run < runs_ && waiting_[due_.turn % ring].finished == seated(due_); advance(due_))
+      teach(waiting_[due_.turn % ring]);
   }
 
-  void finish(Cursor& cursor, Count length, Index) {
-    waiting_[cursor.episode % ring].length = length;
-    for (; waiting_[due_ % ring].length > 0; ++due_) teach(waiting_[due_ % ring]);
-  }
+  void walked(Count steps) override { pulse_(steps); }
 
   Curves curves;
 
  private:
-  static constexpr Count ring = 256;
-  struct Episode {
-    Vector<Index> faces;
-    Count length = 0;  // 0 until it has finished
+  static constexpr Count ring = 64;
+
+  // One episode for each of the runs from `run` on.
+  struct Turn {
+    std::vector<Index> episodes[seats];
+    Count finished = 0;
+  };
+  struct Place {
+    Count turn = 0, run = 0, number = 0;
   };
 
-  void grow(Cursor& cursor) {
-    Vector<Index>& faces = waiting_[cursor.episode % ring].faces;
-    const std::size_t used = faces.size();
-    faces.resize(2 * used + 256);
-    cursor = {faces.data() + used, faces.data() + faces.size(), cursor.episode};
+  Count seated(const Place& place) const { return std::min<Count>(seats, runs_ - place.run); }
+
+  void advance(Place& place) const {
+    ++place.turn;
+    if (++place.number == experiment_.episodes) place.number = 0, place.run += seated(place);
   }
 
-  void teach(Episode& episode) {
-    const Count run = (due_ - first_) / experiment_.episodes, number = (due_ - first_) % experiment_.episodes;
-    const View<Index> faces(episode.faces.data(), std::exchange(episode.length, 0));
+  void teach(Turn& turn) {
+    const Count n = std::exchange(turn.finished, 0), width = experiment_.learners();
+    View<Index> episodes[seats];
+    std::ranges::copy(turn.episodes, episodes);
     for (const auto& learner : learners_) {
-      if (number == 0) learner->forget();
-      learner->learn(faces, errors_.data());
-      pulse_(length(faces) + length(experiment_.truth));
+      if (due_.number == 0) learner->forget();
+      learner->learn({episodes, episodes + n}, squares_.data());
+      pulse_(n * (length(episodes[0]) + length(experiment_.truth)));
     }
-    for (Count i = 0, cell = number * length(errors_); i < length(errors_); ++i, ++cell) {
-      pool(curves.mean[cell], curves.scatter[cell], static_cast<double>(run), errors_[i], 0, 1);
+    double *mean = curves.mean.data() + due_.number * width, *scatter = curves.scatter.data() + due_.number * width;
+    const double per_state = 1 / static_cast<double>(experiment_.scored.size());
+    for (Count seat = 0; seat < n; ++seat) {
+      const auto earlier = static_cast<double>(due_.run + seat);
+      for (Count i = 0; i < width; ++i)
+        pool(mean[i], scatter[i], earlier, std::sqrt(squares_[seat * width + i] * per_state), 0, 1);
     }
   }
 
   const Experiment& experiment_;
   std::vector<std::unique_ptr<Learner>> learners_;
-  Vector<double> errors_;
-  Count first_, end_, next_, due_;
+  Vector<double> squares_;
+  Count first_run_, runs_, next_seat_ = 0;
+  Place next_, due_;
   Pulse pulse_;
-  std::vector<Episode> waiting_{ring};
+  std::vector<Turn> waiting_{ring};
 };
 
 }  // namespace
@@ -96,14 +99,14 @@ class Classroom {
 Curves learning_curves(const Experiment& experiment, Team& team) {
   // The runs are split the same way on any number of threads, so the sums round the same way.
   const Count cells = experiment.episodes * experiment.learners();
-  const Count tasks =
-      std::clamp<Count>(std::min((Count{1} << 24) / cells, experiment.runs * experiment.episodes / 256), 1, 64);
+  const Count tasks = std::clamp<Count>(
+      std::min((Count{1} << 24) / cells, experiment.runs * experiment.episodes / (experiment.adp ? 256 : 8192)), 1, 64);
   const Count grain = (experiment.runs + tasks - 1) / tasks;
   std::vector<Curves> parts((experiment.runs + grain - 1) / grain);
   team.ranges(experiment.runs, grain, [&](Count begin, Count end) {
     Team alone(1, [&] { team.check(); });
-    Classroom classroom(experiment, begin, end, alone);
-    while (!classroom.is_done()) walk(experiment.world, classroom, alone);
+    Classroom classroom(experiment, begin, end - begin, alone);
+    Walker(experiment.world).play(classroom);
     parts[begin / grain] = std::move(classroom.curves);
   });
   for (Count part = 1; part < length(parts); ++part) {

@@ -1,55 +1,39 @@
 #include "kernels/curves/td_lanes.hpp"
 
-#include <cmath>
+#include <array>
 #include <map>
+
+#include "core/dispatch.hpp"
+#include "kernels/curves/pack.hpp"
 
 namespace prl {
 namespace {
 
-template <int Lanes>
-struct alignas(8 * std::min(Lanes, 8)) Pack {
-#ifdef __GNUC__
-  // Compilers turn this into whatever vector instructions the function around it may use.
-  typedef double Numbers __attribute__((vector_size(8 * Lanes), aligned(8 * std::min(Lanes, 8))));
-  Numbers lane;
-#define PRL_LANEWISE(result, expression) result.lane = expression
-#define PRL_LANES(pack) pack.lane
-#else
-  double lane[Lanes];
-#define PRL_LANEWISE(result, expression) \
-  for (int i = 0; i < Lanes; ++i) result.lane[i] = expression
-#define PRL_LANES(pack) pack.lane[i]
-#endif
+struct Move {
+  double reward;
+  Index state, ahead;
 };
-
-#define PRL_OPERATOR(op, Left, left)                             \
-  template <int Lanes>                                           \
-  Pack<Lanes> operator op(const Left& a, const Pack<Lanes>& b) { \
-    Pack<Lanes> result;                                          \
-    PRL_LANEWISE(result, left op PRL_LANES(b));                  \
-    return result;                                               \
-  }
-PRL_OPERATOR(+, Pack<Lanes>, PRL_LANES(a))
-PRL_OPERATOR(-, Pack<Lanes>, PRL_LANES(a))
-PRL_OPERATOR(*, Pack<Lanes>, PRL_LANES(a))
-PRL_OPERATOR(+, double, a)
-PRL_OPERATOR(*, double, a)
 
 // TD learners that share a lambda, and so their traces. Each has one lane.
 template <int Lanes>
-class TdLanes : public Learner {
+class TdLanes final : public Learner {
  public:
   using Value = Pack<Lanes>;
 
   TdLanes(const Experiment& experiment, std::vector<Index> members, Team& team)
       : experiment_(experiment),
+        moves_(experiment.world.moves.size()),
+        n_(length(experiment.truth)),
         members_(std::move(members)),
         lam_(options(0).lam),
-        value_(experiment.truth.size() + 1),
-        alpha_(experiment.truth.size()),
-        visits_(experiment.truth.size()),
-        traces_(length(experiment.truth)),
+        values_(seats * (n_ + 1)),
+        alpha_(n_),
+        visits_(seats * n_),
+        traces_(n_),
         pulse_(team) {
+    const Dice& dice = experiment.world.moves;
+    for (Count side = 0; side < dice.size(); ++side)
+      moves_[side] = {dice.faces[side].reward, dice.faces[side].row, value_slot(dice.targets[side])};
     for (int lane = 0; lane < used(); ++lane) {
       constant_.lane[lane] = options(lane).alpha.constant;
       is_plain_ &= options(lane).alpha.is_constant() && !options(lane).first_reward && lam_ == 0;
@@ -58,96 +42,95 @@ class TdLanes : public Learner {
 
   void forget() override {
     std::ranges::fill(visits_, 0);
-    for (Count s = 0; s < length(visits_); ++s) {
-      for (int lane = 0; lane < used(); ++lane) value_[s + 1].lane[lane] = options(lane).initial[s];
+    for (Count s = 0; s < n_; ++s) {
+      const Value initial = Value::of([&](int lane) { return lane < used() ? options(lane).initial[s] : 0; });
+      for (int seat = 0; seat < seats; ++seat) values_of(seat)[s] = initial;
     }
   }
 
-  void learn(View<Index> episode, double* errors) override { run(episode, errors); }
-
- protected:
-  void run(View<Index> episode, double* errors) {
-    const Dice::Face* faces = &experiment_.world.moves[0];
-    Value* value = value_.data() + 1;
-    if (is_plain_) {
-      const Value alpha = constant_;
-      const double gamma = experiment_.gamma;
-      for (const Index f : episode) td_step(value, faces[f].row, faces[f].reward, faces[f].target, gamma, alpha);
-    } else {
-      run_with_visits(episode, faces, value);
-    }
-    Value squares{};
-    for (const Index s : experiment_.scored) {
-      const Value error = -experiment_.truth[s] + value[s];
-      squares = squares + error * error;
-    }
-    const auto scored = static_cast<double>(experiment_.scored.size());
-    for (int lane = 0; lane < used(); ++lane) errors[members_[lane]] = std::sqrt(squares.lane[lane] / scored);
+  void learn(View<View<Index>> episodes, double* squares) override {
+    with_wide_vectors([&] {
+      // Spelled out, a gamma of 1 costs no multiplication.
+      if (is_plain_) experiment_.gamma == 1 ? learn_in_turns(episodes, 1) : learn_in_turns(episodes, experiment_.gamma);
+      for (int seat = 0; seat < length(episodes); ++seat) {
+        if (!is_plain_) learn_with_visits(episodes[seat], values_of(seat), visits_.data() + seat * n_);
+        Value sum{};
+        for (const Index s : experiment_.scored) {
+          const Value error = -experiment_.truth[s] + values_of(seat)[s];
+          sum = sum + error * error;
+        }
+        for (int lane = 0; lane < used(); ++lane)
+          squares[seat * experiment_.learners() + members_[lane]] = sum.lane[lane];
+      }
+    });
   }
 
  private:
-  void run_with_visits(View<Index> episode, const Dice::Face* faces, Value* value) {
-    const auto meet = [&](const Dice::Face& face) {
-      for (int lane = 0; visits_[face.row] == 0 && lane < used(); ++lane) {
-        if (options(lane).first_reward) value[face.row].lane[lane] = face.reward;
-      }
-      const auto visit = static_cast<std::size_t>(++visits_[face.row]);
-      while (schedule_.size() < visit) {
-        Value& alpha = schedule_.emplace_back();
-        for (int lane = 0; lane < used(); ++lane) alpha.lane[lane] = options(lane).alpha(length(schedule_));
-      }
-      return schedule_[visit - 1];
+  // A step of each run in turn, for as long as its episode lasts.
+  void learn_in_turns(View<View<Index>> episodes, double gamma) {
+    struct Seat {
+      View<Index> episode;
+      Value* value;
     };
-    Value upcoming = meet(faces[episode[0]]);
+    std::array<Seat, seats> left{};
+    for (int seat = 0; seat < length(episodes); ++seat) left[seat] = {episodes[seat], values_of(seat)};
+    const Value alpha = constant_;
+    const Move* const moves = moves_.data();
+    for (std::size_t t = 0, n = episodes.size(); n > 0; --n) {
+      const auto shortest = std::ranges::min_element(left.begin(), left.begin() + n, {},
+                                                     [](const Seat& seat) { return seat.episode.size(); });
+      for (const std::size_t end = shortest->episode.size(); t < end; ++t) {
+        for (const Seat& seat : std::span(left.data(), n)) {
+          const Move move = moves[seat.episode[t]];
+          td_step(seat.value, move.state, move.reward, move.ahead, gamma, alpha);
+        }
+      }
+      *shortest = left[n - 1];
+    }
+  }
+
+  void learn_with_visits(View<Index> episode, Value* value, Count* visits) {
+    const auto meet = [&](const Move& move) {
+      for (int lane = 0; visits[move.state] == 0 && lane < used(); ++lane) {
+        if (options(lane).first_reward) value[move.state].lane[lane] = move.reward;
+      }
+      const Count visit = ++visits[move.state];
+      if (length(schedule_) < visit) {
+        schedule_.push_back(Value::of([&](int lane) { return lane < used() ? options(lane).alpha(visit) : 0; }));
+      }
+      return visit;
+    };
+    const auto alpha_of = [alpha = alpha_.data()](Index s) -> const Value& { return alpha[s]; };
+    Count upcoming = meet(moves_[episode[0]]);
     for (std::size_t t = 0; t < episode.size(); ++t, pulse_(1 + traces_.live())) {
-      const Dice::Face& face = faces[episode[t]];
-      alpha_[face.row] = upcoming;
-      if (t + 1 < episode.size()) upcoming = meet(faces[episode[t + 1]]);
-      td_step(value, face.row, face.reward, face.target, experiment_.gamma, alpha_.data(), lam_, traces_);
+      const Move& move = moves_[episode[t]];
+      alpha_[move.state] = schedule_[upcoming - 1];
+      if (t + 1 < episode.size()) upcoming = meet(moves_[episode[t + 1]]);
+      td_step(value, move.state, move.reward, move.ahead, experiment_.gamma, alpha_of, lam_, traces_);
     }
     traces_.clear();
   }
 
   int used() const { return static_cast<int>(members_.size()); }
   const TdOptions& options(int lane) const { return experiment_.td[members_[lane]]; }
+  Value* values_of(int seat) { return values_.data() + seat * (n_ + 1) + 1; }
 
   const Experiment& experiment_;
+  Vector<Move> moves_;
+  Count n_;
   std::vector<Index> members_;
   double lam_;
   bool is_plain_ = true;
   Value constant_{};
-  std::vector<Value> value_, alpha_, schedule_;
+  std::vector<Value> values_, alpha_, schedule_;
   Vector<Count> visits_;
   Traces traces_;
   Pulse pulse_;
 };
 
-// Everything these call is inlined into them, so no wide instruction reaches code that other processors run.
-#if defined(__GNUC__) && defined(__x86_64__)
-template <int Lanes>
-struct Avx2Lanes final : TdLanes<Lanes> {
-  using TdLanes<Lanes>::TdLanes;
-  __attribute__((target("avx2"), flatten)) void learn(View<Index> episode, double* errors) override {
-    this->run(episode, errors);
-  }
-};
-
-template <int Lanes>
-struct Avx512Lanes final : TdLanes<Lanes> {
-  using TdLanes<Lanes>::TdLanes;
-  __attribute__((target("avx512f"), flatten)) void learn(View<Index> episode, double* errors) override {
-    this->run(episode, errors);
-  }
-};
-#endif
-
 template <int Lanes>
 std::unique_ptr<Learner> make_lanes(const Experiment& experiment, std::vector<Index> members, Team& team) {
-#if defined(__GNUC__) && defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return std::make_unique<Avx512Lanes<Lanes>>(experiment, members, team);
-  if (__builtin_cpu_supports("avx2")) return std::make_unique<Avx2Lanes<Lanes>>(experiment, members, team);
-#endif
-  return std::make_unique<TdLanes<Lanes>>(experiment, members, team);
+  return std::make_unique<TdLanes<Lanes>>(experiment, std::move(members), team);
 }
 
 }  // namespace

@@ -17,14 +17,35 @@ Vector<Index> Component::first_policy() const {
   return policy;
 }
 
-ComponentReader::ComponentReader(const Problem& problem, const Components& components, const Values& value, Team& team)
-    : problem_(problem), components_(components), value_(value), team_(team), place_(problem.n_states(), -1) {}
+Count Component::sweeps_to_cross(const Vector<Index>& policy) const {
+  double back = 0, all = 0;
+  for (Index s = 0; s < size(); ++s) {
+    for (Index k = moves.first[policy[s]]; k < moves.first[policy[s] + 1]; ++k) {
+      const double flow = moves.entry[k] * (moves.column[k] - s);
+      back += std::max(flow, 0.0);
+      all += std::abs(flow);
+    }
+  }
+  const double backward = back / all;
+  const double sweeps = depth * backward / (1 - 2 * backward);
+  return backward < 0.35 && sweeps < 500 ? static_cast<Count>(sweeps) : 0;
+}
 
-// Breadth first, backwards from the best ways out.
-void ComponentReader::order(Index id, Vector<Index>& states) {
+ComponentReader::ComponentReader(const Problem& problem, const Predecessors& before, const Components& components,
+                                 const Values& value, Team& team)
+    : problem_(problem),
+      before_(before),
+      components_(components),
+      value_(value),
+      team_(team),
+      place_(problem.n_states(), -1) {}
+
+// Breadth first, backwards from the best ways out. Returns the number of levels.
+Index ComponentReader::order(View<Index> members, Vector<Index>& states) {
+  const Index id = components_.of[members[0]];
   double best = -infinity;
-  states.assign(1, components_.members[id][0]);
-  for (const Index s : components_.members[id]) {
+  states.assign(1, members[0]);
+  for (const Index s : members) {
     for (Index pair = problem_.first_pair[s]; pair < problem_.first_pair[s + 1]; ++pair) {
       const Exit exit = fold(s, pair, [](Index, double) {});
       const double worth = exit.pay / exit.leak;
@@ -34,48 +55,65 @@ void ComponentReader::order(Index id, Vector<Index>& states) {
       best = worth;
     }
   }
-  if (!before_) before_.emplace(problem_, team_);
-  Index placed = 0;
+
+  Index placed = 0, levels = 0, level_end = 0;
   for (const Index s : states) place_[s] = placed++;
   search(states, team_, [&](Index state, const auto& push) {
-    for (const Index pair : before_->pairs[state]) {
-      const Index s = before_->owner[pair];
+    if (place_[state] == level_end) ++levels, level_end = placed;
+    for (const Index pair : before_.pairs[state]) {
+      const Index s = before_.owner[pair];
       if (place_[s] < 0 && components_.of[s] == id) place_[s] = placed++, push(s);
     }
   });
+  return levels;
 }
 
 void ComponentReader::read(Index id, Component& component) {
-  order(id, component.states);
-  Count pairs = 0, outcomes = 0;
-  for (const Index s : components_.members[id]) {
-    pairs += problem_.first_pair[s + 1] - problem_.first_pair[s];
-    outcomes += problem_.first_outcome[problem_.first_pair[s + 1]] - problem_.first_outcome[problem_.first_pair[s]];
+  const View<Index> members = components_.members[id];
+  component.depth = order(members, component.states);
+  const Index n = component.size();
+  Vector<Index> first_entry(n + 1);
+  component.first_pair.resize(n + 1);
+  first_entry[0] = component.first_pair[0] = 0;
+  for (Index i = 0; i < n; ++i) {
+    const Index first = problem_.first_pair[component.states[i]], end = problem_.first_pair[component.states[i] + 1];
+    component.first_pair[i + 1] = component.first_pair[i] + (end - first);
+    first_entry[i + 1] = first_entry[i] + (problem_.first_outcome[end] - problem_.first_outcome[first]);
   }
   Matrix& moves = component.moves;
-  moves.clear(), component.pay.clear(), component.source.clear(), component.leaving.clear();
-  moves.reserve(pairs, outcomes), component.pay.reserve(pairs), component.source.reserve(pairs),
-      component.leaving.reserve(pairs);
-  component.first_pair.assign(1, 0);
-  component.pays = false;
-  Pulse pulse(team_);
-  for (const Index s : component.states) {
-    for (Index pair = problem_.first_pair[s]; pair < problem_.first_pair[s + 1]; ++pair) {
-      const Exit exit = fold(s, pair, [&](Index target, double probability) {
-        moves.column.push_back(place_[target]);
-        moves.entry.push_back(probability);
-      });
-      // A pair that only stays put loses for ever, so it is never chosen.
-      if (exit.leak == 0 && length(moves.entry) == moves.first.back()) continue;
-      const double leaving = moves.finish_row(exit.leak);
-      component.pay.push_back(exit.pay / leaving);
-      component.source.push_back(pair);
-      component.leaving.push_back(leaving);
-      component.pays |= exit.pays;
-      pulse(length(problem_.targets(pair)));
+  const Index pairs = component.first_pair[n];
+  moves.resize(pairs, first_entry[n]);
+  component.pay.resize(pairs), component.source.resize(pairs), component.leaving.resize(pairs);
+
+  // Every outcome keeps a place, zero or not, so that the rows' places are known beforehand.
+  const auto copy = [&](Count begin, Count end) {
+    int pays = 0;
+    for (const Index s : members.subspan(begin, end - begin)) {
+      Index row = component.first_pair[place_[s]], stop = first_entry[place_[s]];
+      for (Index pair = problem_.first_pair[s]; pair < problem_.first_pair[s + 1]; ++pair, ++row) {
+        const Index first = stop;
+        Index at = first;
+        double leaving = 0;
+        const Exit exit = fold(s, pair, [&](Index target, double probability) {
+          moves.column[at] = place_[target];
+          leaving += moves.entry[at++] = probability;
+        });
+        leaving += exit.leak;
+        moves.first[row + 1] = stop += static_cast<Index>(problem_.targets(pair).size());
+        const double scale = leaving > 0 ? 1 / leaving : 0;
+        for (Index k = first; k < at; ++k) moves.entry[k] *= scale;
+        for (; at < stop; ++at) moves.column[at] = place_[s], moves.entry[at] = 0;
+        moves.leak[row] = exit.leak * scale;
+        // A pair that only stays put loses for ever.
+        component.pay[row] = leaving > 0 ? exit.pay * scale : -infinity;
+        component.source[row] = pair;
+        component.leaving[row] = leaving;
+        pays |= exit.pays;
+      }
     }
-    component.first_pair.push_back(moves.rows());
-  }
+    return pays;
+  };
+  component.pays = team_.reduce(n, component.grain(), 0, copy, std::bit_or{});
 }
 
 }  // namespace prl

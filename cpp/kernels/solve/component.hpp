@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "kernels/solve/graph.hpp"
 #include "kernels/solve/matrix.hpp"
 
@@ -16,19 +14,25 @@ struct Component {
   Vector<double> pay;
   Vector<Index> source;    // each pair in the whole problem
   Vector<double> leaving;  // its chance of not staying put
+  Index depth = 0;         // of the search that ordered the states
   bool pays = false;
 
   Index size() const { return static_cast<Index>(states.size()); }
+  Count grain() const { return 1 + (Count{1} << 15) * size() / (length(moves.entry) + 1); }
   bool has_choice() const { return moves.rows() > size(); }
 
   // A policy that is sure to leave the component, heading for its best way out.
   Vector<Index> first_policy() const;
+
+  // Where the policy flows toward earlier states, about how many sweeps carry the exits' values to all. Otherwise 0.
+  Count sweeps_to_cross(const Vector<Index>& policy) const;
 };
 
 // Copies components out of a problem, once the values of all the states they lead to are known.
 class ComponentReader {
  public:
-  ComponentReader(const Problem& problem, const Components& components, const Values& value, Team& team);
+  ComponentReader(const Problem& problem, const Predecessors& before, const Components& components, const Values& value,
+                  Team& team);
 
   void read(Index id, Component& component);
 
@@ -55,13 +59,14 @@ class ComponentReader {
   }
 
  private:
-  void order(Index id, Vector<Index>& states);
+  Index order(View<Index> members, Vector<Index>& states);
 
   const Problem& problem_;
+  const Predecessors& before_;
   const Components& components_;
   const Values& value_;
   Team& team_;
-  std::optional<Predecessors> before_;
+
   Vector<Index> place_;
 };
 

@@ -21,10 +21,11 @@ std::optional<Solution> solve_by_mixing(const Problem& problem, double tolerance
   return std::nullopt;
 }
 
-Solution solve_by_components(const Problem& problem, bool has_loops, double tolerance, const Context& context) {
+Solution solve_by_components(const Problem& problem, const Predecessors& before, bool has_loops, double tolerance,
+                             const Context& context) {
   Solution solution(problem.n_states());
   const Components components = find_components(problem, problem.target, context.team);
-  ComponentReader reader(problem, components, solution.value, context.team);
+  ComponentReader reader(problem, before, components, solution.value, context.team);
   Proof proof(problem, solution, context.team);
   PolicySteps method(solution, has_loops, context);
   Component component;
@@ -44,7 +45,7 @@ Solution solve_by_components(const Problem& problem, bool has_loops, double tole
     });
     solution.value[s] = choice.advantage;
     solution.policy[s] = choice.pair;
-    return pays ? proof.quick_bound(states) : 0;
+    return pays ? proof.lone_bound(s) : 0;
   };
   const auto solve_component = [&](Index id) {
     reader.read(id, component);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/solve/graph.hpp"
 #include "kernels/solve/solution.hpp"
 
 namespace prl {
@@ -11,6 +12,7 @@ std::optional<Solution> solve_by_mixing(const Problem& problem, double tolerance
 
 // A problem that is discounted, or in which every loop loses and every state has a policy that ends.
 // `has_loops` says whether some policies never end.
-Solution solve_by_components(const Problem& problem, bool has_loops, double tolerance, const Context& context);
+Solution solve_by_components(const Problem& problem, const Predecessors& before, bool has_loops, double tolerance,
+                             const Context& context);
 
 }  // namespace prl

@@ -41,8 +41,8 @@ Components find_components(const Problem& problem, View<Index> target, Team& tea
   };
   constexpr Index unseen = -1, done = std::numeric_limits<Index>::max();
   const Index n = problem.n_states();
-  Components found{Vector<Index>(n), {{0}, {}}};
-  found.members.node.reserve(n);
+  Components found{Vector<Index>(n), {}};
+  Index count = 0;
   Vector<Index> place(n, unseen), open;
   Vector<Frame> frames;
   Pulse pulse(team);
@@ -74,12 +74,15 @@ Components find_components(const Problem& problem, View<Index> target, Team& tea
       }
       for (; length(open) > own_place; open.pop_back()) {
         place[open.back()] = done;
-        found.of[open.back()] = found.members.size();
-        found.members.node.push_back(open.back());
+        found.of[open.back()] = count;
       }
-      found.members.first.push_back(static_cast<Index>(found.members.node.size()));
+      ++count;
     }
   }
+  // Members in the problem's own order are read much faster.
+  found.members = collect(count, [&](const auto& put) {
+    for (Index s = 0; s < n; ++s) put(found.of[s], s);
+  });
   return found;
 }
 

@@ -12,70 +12,109 @@ double largest_magnitude(View<double> x) {
   return std::ranges::max(most);
 }
 
+namespace {
+
+struct Change {
+  double largest = 0, total = 0;
+};
+
+Change sweep(const Matrix& matrix, View<double> b, std::span<double> x) {
+  Change change;
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    const double after = matrix.ahead(i, x.data(), b[i]), step = std::abs(after - std::exchange(x[i], after));
+    change.largest = std::max(change.largest, step);
+    change.total += step;
+  }
+  return change;
+}
+
+}  // namespace
+
+bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
+  const int batch = 8;
+  Change halfway, last;
+  for (int sweeps = 1; sweeps <= batch; ++sweeps, context_.team.check()) {
+    last = sweep(matrix_, b, x);
+    if (last.largest <= goal) return true;
+    if (sweeps == batch / 2) halfway = last;
+  }
+  if (last.largest <= 2 * rounding_floor(x)) return true;
+  grace_ -= batch;
+  slow_batches_ = grace_ > 0 || last.total < std::pow(0.98, batch / 2) * halfway.total ? 0 : slow_batches_ + 1;
+  return false;
+}
+
+void LinearSolver::skip_sweeps_if_core_is_small() {
+  if (sweeps_suffice() && core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4)
+    slow_batches_ = patience;
+}
+
 bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
-  if (matrix_.rows() <= Elimination::largest) {
-    if (!std::exchange(is_eliminated_, true)) elimination_.factor(matrix_);
+  if (matrix_.rows() <= Elimination::largest) return solve_part(matrix_, b, x, goal);
+  while (sweeps_suffice()) {
+    if (relax(b, x, goal)) return true;
+  }
+  if (!core_) core_.emplace(matrix_, context_.team);
+  return core_->solve(b, x, [&](View<double> core_b, std::span<double> core_x) {
+    return solve_part(core_->matrix(), core_b, core_x, goal);
+  });
+}
+
+bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<double> x, double goal) {
+  if (matrix.rows() <= Elimination::largest) {
+    if (!std::exchange(is_eliminated_, true)) elimination_.factor(matrix);
     elimination_.solve(b, x);
     return true;
   }
-  if (rung_ == Rung::sweeps) {
-    if (sweep(b, x, goal)) return true;
-    rung_ = Rung::multigrid;
-  }
-  return iterate(b, x, goal);
-}
+  const Vector<double> start(x.begin(), x.end());
+  if (iterate(matrix, b, x, goal)) return true;
 
-bool LinearSolver::sweep(View<double> b, std::span<double> x, double goal) {
+  // The last resort: sweeps always converge, so go on for as long as the end is in sight.
+  std::ranges::copy(start, x.begin());
   double allowed = infinity;
-  for (int sweeps = 0;; ++sweeps, context_.team.check()) {
-    double largest = 0, total = 0;
-    for (Index i = 0; i < matrix_.rows(); ++i) {
-      const double change = std::abs(std::exchange(x[i], matrix_.ahead(i, x.data(), b[i])) - x[i]);
-      largest = std::max(largest, change);
-      total += change;
-    }
-    if (largest <= goal) return true;
-    if (sweeps % 8 != 0) continue;
-    if (largest <= 2 * rounding_floor(x)) return true;
-    if (!(total < allowed)) return false;
-    allowed = total / 2;
+  for (Count sweeps = 0;; ++sweeps, context_.team.check()) {
+    const Change change = sweep(matrix, b, x);
+    if (change.largest <= goal) return true;
+    if (sweeps % 512 != 0) continue;
+    if (change.largest <= 2 * rounding_floor(x)) return true;
+    if (!(change.total < allowed)) return false;
+    allowed = 0.9 * change.total;
   }
 }
 
-void LinearSolver::invert(View<double> b, std::span<double> x) {
-  if (rung_ == Rung::factors && !factors_) {
-    factors_ = context_.factorise(matrix_);
-    if (!factors_) rung_ = Rung::multigrid, may_factorise_ = false;
-  }
-  if (factors_) return factors_(b, x);
-  if (!multigrid_) multigrid_.emplace(matrix_, context_.team);
-  multigrid_->apply(b, x);
+bool LinearSolver::factorise(const Matrix& matrix) {
+  if (factors_ || !may_factorise_ || !context_.factorise) return false;
+  factors_ = context_.factorise(matrix);
+  return may_factorise_ = static_cast<bool>(factors_);
 }
 
-bool LinearSolver::iterate(View<double> b, std::span<double> x, double goal) {
-  const Index n = matrix_.rows();
+bool LinearSolver::iterate(const Matrix& matrix, View<double> b, std::span<double> x, double goal) {
+  const Index n = matrix.rows();
   Vector<double> residual(n), correction(n);
-  const auto inverse = [&](View<double> rhs, std::span<double> answer) { invert(rhs, answer); };
+  const auto inverse = [&](View<double> rhs, std::span<double> answer) {
+    if (factors_) return factors_(rhs, answer);
+    if (!multigrid_) multigrid_.emplace(matrix, context_.team);
+    multigrid_->apply(rhs, answer);
+  };
   for (double before = infinity;;) {
-    for (Index i = 0; i < n; ++i) residual[i] = b[i] + matrix_.drift(i, x.data(), x[i]);
+    for (Index i = 0; i < n; ++i) residual[i] = b[i] + matrix.drift(i, x.data(), x[i]);
     const double size = largest_magnitude(residual), floor = rounding_floor(x);
     if (size <= std::max(goal, floor)) return true;
     // Scaled to 1, so that squares neither overflow nor underflow.
     for (double& entry : residual) entry /= size;
     const double now = size * std::sqrt(dot(residual, residual));
-    if (!(now < before / 3)) {
-      if (size <= 8 * floor) return true;
-      if (rung_ == Rung::multigrid && may_factorise_ && context_.factorise) {
-        rung_ = Rung::factors;
-      } else if (!(now < 0.97 * before)) {
-        return false;
-      }
-    }
+    const bool stalled = !(now < before / 2);
+    if (stalled && size <= 8 * floor) return true;
+    stalls_ += stalled;
+    const bool factorised = (stalled || stalls_ >= patience) && factorise(matrix);
+    if (!factorised && !(now < 0.9 * before)) return false;
     before = now;
     std::ranges::fill(correction, 0.0);
     krylov_.restart();
-    for (int step = 0; step < 8 && size * largest_magnitude(residual) > std::max(goal, floor / 2); ++step) {
-      krylov_.step(matrix_, inverse, correction, residual);
+    // Rounding spoils the running residual past a certain reduction, so it is then worked out anew.
+    const double enough = std::max({goal, floor / 2, 1e-10 * size}) / size;
+    for (int step = 0; step < (factors_ ? 4 : 24) && largest_magnitude(residual) > enough; ++step) {
+      krylov_.step(matrix, inverse, correction, residual);
       context_.team.check();
     }
     add_scaled(x, size, correction);

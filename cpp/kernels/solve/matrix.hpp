@@ -7,7 +7,7 @@
 namespace prl {
 
 // Rows of moves to other states. A row's entries and its leak, the chance of going nowhere, sum to 1.
-// As a square matrix it stands for the equations x = b + entries x.
+// As a square matrix it stands for the equations x = b + entries x. Entries may be zero.
 struct Matrix {
   Vector<Index> first{0}, column;
   Vector<double> entry, leak;
@@ -26,7 +26,9 @@ struct Matrix {
     return sum;
   }
 
-  void clear() { first.resize(1), column.clear(), entry.clear(), leak.clear(); }
+  void resize(Count n_rows, Count n_entries) {
+    first.resize(n_rows + 1), leak.resize(n_rows), column.resize(n_entries), entry.resize(n_entries);
+  }
 
   void reserve(Count n_rows, Count n_entries) {
     first.reserve(n_rows + 1), leak.reserve(n_rows), column.reserve(n_entries), entry.reserve(n_entries);

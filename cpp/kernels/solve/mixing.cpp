@@ -42,6 +42,7 @@ void FastMixing::extract(const Vector<Index>& policy) {
     double total_leak = 0;
     for (Count s = begin; s < end; ++s) {
       const Index pair = policy[s];
+      if (s + 8 < end && policy[s + 8] != extracted_[s + 8]) problem_.fetch(policy[s + 8]);
       if (std::exchange(extracted_[s], pair) != pair) {
         const double norm = problem_.norm[pair];
         double ending = 0;
@@ -69,7 +70,7 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
   const Count grain = 1 + (Count{1} << 15) * n / (length(entries_) + 1);
   const double acting = static_cast<double>(n - std::ranges::count(extracted_, no_pair));
   PaddedValues<float> varying(n), next(n);
-  double constant = 0, allowed = 4;
+  double constant = 0, allowed = infinity;
   const double unit = 1 / size;
   const auto sweep = [&](Count begin, Count end) {
     const float* from = varying.data();
@@ -78,6 +79,7 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
     for (Count s = begin; s < end; ++s) {
       const Entry* stop = entries_.data() + first_[s + 1];
       if (entry == stop) continue;
+
       float even = static_cast<float>(unit * residual_[s] - constant * leak_[s]), odd = 0;
       for (; entry + 1 < stop; entry += 2) {
         even += entry[0].probability * from[entry[0].column];
@@ -94,16 +96,17 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
   for (int sweeps = 1;; ++sweeps, team_.check()) {
     const Change change = team_.reduce(n, grain, Change{}, sweep, add);
     std::swap(varying, next);
+
     constant += change.sum * (1 / total_leak_ - 1 / acting);
     if (!std::isfinite(constant)) return false;
     if (change.largest <= reduction) break;
     // The first sweeps of a policy may be slow, but from then on the residual must keep falling.
-    allowed = sweeps < 4 ? 4 : 0.85 * std::min<double>(allowed, 1.5 * change.largest);
+    allowed = sweeps < 3 ? allowed : 0.85 * std::min<double>(allowed, 1.5 * change.largest);
     if (change.largest <= allowed) continue;
     if (change.largest > 1e-3) return false;
     break;
   }
-  team_.ranges(n, 1 << 16, [&](Count begin, Count end) {
+  team_.ranges(n, 1 << 15, [&](Count begin, Count end) {
     for (Count s = begin; s < end; ++s) value[s] += extracted_[s] == no_pair ? 0 : size * (constant + varying[s]);
   });
   return true;
@@ -111,12 +114,15 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
 
 template <class PayOf>
 Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<Index>& policy, double goal) {
+  bool is_zero = std::ranges::all_of(value.states(), [](double v) { return v == 0; });
   const auto improve = [&](Count begin, Count end) {
     Sweep sweep;
     for (Count s = begin; s < end; ++s) {
-      const Choice choice = choose(
-          problem_.first_pair[s], problem_.first_pair[s + 1], policy[s], goal / 4,
-          [&](Index pair) { return advantage(problem_, pair, {pay_of(pair), 0}, value.data(), value[s]).value; });
+      const double here = value[s];
+      const Choice choice =
+          choose(problem_.first_pair[s], problem_.first_pair[s + 1], policy[s], goal / 4, [&](Index pair) {
+            return is_zero ? pay_of(pair) : advantage(problem_, pair, {pay_of(pair), 0}, value.data(), here).value;
+          });
       sweep.switched += std::exchange(policy[s], choice.pair) != choice.pair;
       sweep.residual = std::max(sweep.residual, std::abs(residual_[s] = choice.advantage));
       sweep.size = std::max(sweep.size, std::abs(value[s]));
@@ -132,6 +138,7 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
   double allowed = infinity;
   while (!gave_up_) {
     const Sweep sweep = team_.reduce(problem_.n_states(), grain_, Sweep{}, improve, add);
+    is_zero = false;
     if (sweep.residual <= goal) return Progress::reached;
     if (sweep.residual <= 2 * ulp * sweep.size) return Progress::at_rounding;
     if (!(sweep.residual < allowed)) break;
@@ -141,6 +148,9 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
     const double unsettled = has_choice * static_cast<double>(sweep.switched) / problem_.n_states();
     const double reduction = std::max({std::min(unsettled, 0.1), goal / sweep.residual / 2, 4e-6});
     gave_up_ = !correct(value, sweep.residual, reduction);
+    // The proof's own sweep will check the last correction.
+    if (!gave_up_ && !unsettled && reduction * sweep.residual <= goal && goal > 8 * ulp * sweep.size && sweep.size > 0)
+      return Progress::reached;
   }
   gave_up_ = true;
   return Progress::gave_up;

@@ -53,7 +53,7 @@ Matrix merge(const Matrix& fine, const Vector<Index>& group, Index groups, Vecto
       for (Index k = fine.first[i]; k < fine.first[i + 1]; ++k) {
         const Index to = group[fine.column[k]];
         const double flow = mass[i] * fine.entry[k];
-        if (to == g) continue;
+        if (to == g || flow == 0) continue;
         if (to == no_group) {
           leak += flow;
         } else if (place[to] >= coarse.first.back()) {

@@ -26,7 +26,8 @@ class PolicySteps final : public Method {
 
   Progress solve(View<double> pay, Vector<double>& value, Vector<Index>& policy, double goal);
   Sweep improve(View<double> pay, Vector<double>& value, Vector<Index>& policy, double margin, bool backwards) const;
-  bool evaluate(View<double> pay, Vector<double>& value, const Vector<Index>& policy, double goal);
+  void relax(View<double> pay, Vector<double>& value, Vector<Index>& policy, double goal);
+  void follow(View<double> pay, const Vector<Index>& policy);
   void keep_ending(Vector<Index>& policy, const Vector<Index>& earlier) const;
 
   Solution& solution_;
@@ -35,7 +36,7 @@ class PolicySteps final : public Method {
   LinearSolver linear_;
   const Component* component_ = nullptr;
   Vector<double> value_, chosen_pay_;
-  Vector<Index> policy_, evaluated_;
+  Vector<Index> policy_, followed_;
 };
 
 }  // namespace prl

@@ -46,6 +46,10 @@ struct Problem {
     return {target.data() + first_outcome[pair], target.data() + first_outcome[pair + 1]};
   }
 
+  void fetch(Index pair) const {
+    for (const Index k : {first_outcome[pair], first_outcome[pair + 1] - 1}) prefetch(&target[k]), prefetch(&weight[k]);
+  }
+
   // How many states make a task of useful size.
   Count grain() const { return 1 + (Count{1} << 15) * n_states() / (length(target) + 1); }
 
@@ -66,7 +70,7 @@ struct Advantage {
 // The Bellman operator, as pay + gamma E[v(next)] - v(state). Summing differences keeps the
 // rounding error in proportion to how much the values differ, not to how large they are.
 template <bool with_error = false>
-Advantage advantage(const Problem& problem, Index pair, Problem::Pay pay, const double* value, double here) {
+inline Advantage advantage(const Problem& problem, Index pair, Problem::Pay pay, const double* value, double here) {
   double change = 0, spread = 0;
   for (Index k = problem.first_outcome[pair], end = problem.first_outcome[pair + 1]; k < end; ++k) {
     const double term = problem.weight[k] * (value[value_slot(problem.target[k])] - here);

@@ -63,7 +63,9 @@ double Proof::bound_along(const Values& shape, View<Index> states) const {
   double height = 0;
   for (const Index s : states) height = shape[s] >= 0 ? std::max(height, shape[s]) : infinity;
   const double factor = round_up * largest([&](Index s, Index pair) {
-                          return excess_[pair] < 0 ? 0 : (excess_[pair] + tiny) / std::max(fall(s, pair), 0.0);
+                          if (excess_[pair] < 0) return 0.0;
+                          const double drop = fall(s, pair);
+                          return drop > 0 ? (excess_[pair] + tiny) / drop : infinity;
                         });
   const double bound = round_up * factor * height;
   if (!(bound < infinity)) return infinity;
@@ -82,7 +84,17 @@ double Proof::flat_bound(View<Index> states) {
   return bound;
 }
 
-double Proof::quick_bound(View<Index> states) { return measure(states) < infinity ? flat_bound(states) : infinity; }
+double Proof::lone_bound(Index state) {
+  const View<Index> states(&state, 1);
+  const double worst = measure(states);
+  const Index end = problem_.first_outcome[problem_.first_pair[state + 1]];
+  const Index* first = problem_.target.data() + problem_.first_outcome[problem_.first_pair[state]];
+  if (!(worst < infinity)) return infinity;
+  // A state that cannot follow itself is off by no more than one step's excess.
+  return std::none_of(first, problem_.target.data() + end, [=](Index target) { return target == state; })
+             ? worst
+             : flat_bound(states);
+}
 
 double Proof::drive(Method& method, View<Index> states, double budget) {
   const double decay = 1 - problem_.gamma;
@@ -96,10 +108,13 @@ double Proof::drive(Method& method, View<Index> states, double budget) {
     // With a discount, any flat shape falls by at least 1 - gamma on every step.
     if (decay > 0) bound = worst / decay * (1 + 8 * ulp);
     if (bound <= budget || progress == Method::Progress::gave_up) break;
-    bound = std::min(bound, has_steps ? bound_along(steps_, states) : flat_bound(states));
+    const double shaped = has_steps ? bound_along(steps_, states) : flat_bound(states);
+    bound = std::min(bound, shaped);
     if (bound <= budget) break;
-    has_steps = method.count_steps(excess_, steps_);
-    if (has_steps) bound = std::min(bound, bound_along(steps_, states));
+    if (!has_steps || shaped == infinity) {
+      has_steps = method.count_steps(excess_, steps_);
+      if (has_steps) bound = std::min(bound, bound_along(steps_, states));
+    }
     if (bound <= budget || progress == Method::Progress::at_rounding) break;
     residual = std::min(residual, worst) * (bound < infinity ? budget / bound / 4 : 1e-4);
   }

@@ -35,8 +35,8 @@ class Proof {
   // Returns the proven limit, taking the values of all other states as exact.
   double drive(Method& method, View<Index> states, double budget);
 
-  // The limit that can be proven without knowing how long episodes last.
-  double quick_bound(View<Index> states);
+  // The same limit for a state that is a component by itself, and is already solved.
+  double lone_bound(Index state);
 
  private:
   double measure(View<Index> states);

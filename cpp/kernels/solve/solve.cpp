@@ -11,7 +11,7 @@ Solution solve(const Problem& problem, std::optional<double> requested, const Co
   const double tolerance = requested.value_or(std::min(1e-6, 1e-8 * size));
   if (auto solution = solve_by_mixing(problem, tolerance, context.team)) return std::move(*solution);
   if (problem.gamma == 1) return solve_undiscounted(problem, tolerance, context);
-  return solve_by_components(problem, false, tolerance, context);
+  return solve_by_components(problem, {problem, context.team}, false, tolerance, context);
 }
 
 Horizon sweep(const Problem& problem, Count sweeps, Team& team) {

@@ -35,7 +35,7 @@ Mask safe_pairs(const Problem& problem, const Predecessors& before, const Loops&
 
 Solution solve_without_free_loops(const Problem& problem, const Predecessors& before, const Loops& loops,
                                   double tolerance, const Context& context) {
-  if (!loops.any()) return solve_by_components(problem, false, tolerance, context);
+  if (!loops.any()) return solve_by_components(problem, before, false, tolerance, context);
   const Index n = problem.n_states();
   auto [paying, undefined] = weigh_loops(problem, before, loops, context);
   Mask keep = safe_pairs(problem, before, loops, paying, context.team), may_pay(n);
@@ -53,9 +53,9 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
   if (Solution none = refusal(may_pay, Undefined::both_infinities); none.undefined != Undefined::no) return none;
 
   for (Index pair = 0; pair < problem.n_pairs(); ++pair) keep[pair] &= paying[before.owner[pair]] == no_pair;
-  if (std::ranges::count(keep, 0) == 0) return solve_by_components(problem, true, tolerance, context);
+  if (std::ranges::count(keep, 0) == 0) return solve_by_components(problem, before, true, tolerance, context);
   const Reduction finite = reduce(problem, before, keep, {}, {});
-  Solution solution = solve_by_components(finite.problem, true, tolerance, context);
+  Solution solution = solve_by_components(finite.problem, {finite.problem, context.team}, true, tolerance, context);
   for (Index s = 0; s < n; ++s) {
     if (solution.policy[s] != no_pair) {
       solution.policy[s] = finite.source[solution.policy[s]];

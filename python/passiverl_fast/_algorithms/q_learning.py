@@ -13,7 +13,7 @@ from .._data.results import ActionValues
 from .._foundations import checks
 from .._foundations.labels import Labels
 from .._kernels import Backend, BackendName, _native, cores, select
-from .._kernels.arrays import Codes, Counts, Floats, Steps, Table, offsets_of
+from .._kernels.arrays import Codes, Counts, Flags, Floats, Steps, Table, offsets_of
 from .sampling import playable_table, refuse_endless, step_cap
 from .step_sizes import Alpha, step_size, with_enough_step_sizes
 from .td import Diverged
@@ -42,17 +42,16 @@ def _number_pairs(steps: Steps, threads: int) -> tuple[Steps, Table]:
 
 
 def _result(
-    states: Labels, actions: Labels, pairs: Table, q: Floats, tries: Counts, final: Counts, gamma: float
+    states: Labels, actions: Labels, pairs: Table, q: Floats, tried: Flags, visits: Counts, final: Counts, gamma: float
 ) -> ActionValues:
-    is_tried = tries > 0
-    if np.count_nonzero(np.isfinite(q) & is_tried) != np.count_nonzero(is_tried):
+    if np.count_nonzero(np.isfinite(q) & tried) != np.count_nonzero(tried):
         raise Diverged("the action values grew past float64; scale the rewards down")
-    best, values, visits = _native.best_pairs(pairs.first_pair, q, tries, cores())
+    np.putmask(q, ~tried, np.nan)
+    best = _native.best_pairs(pairs.first_pair, q, cores())
+    values = np.where(best < 0, np.nan, q[best] if len(q) else np.nan)
     values[final] = 0.0
     policy = Policy(states, actions, pairs.action, best)
-    return ActionValues(
-        "q_learning", gamma, states, values, policy, visits, np.zeros(len(values)), pairs, np.where(is_tried, q, np.nan)
-    )
+    return ActionValues("q_learning", gamma, states, values, policy, visits, np.zeros(len(values)), pairs, q)
 
 
 def _from_log(log: Episodes, alpha: Alpha, gamma: float, passes: int, backend: Backend) -> ActionValues:
@@ -61,8 +60,8 @@ def _from_log(log: Episodes, alpha: Alpha, gamma: float, passes: int, backend: B
         raise ValueError("this log has no actions; give the column that holds them, or use td for the states' values")
     steps, pairs = _number_pairs(log._steps, backend.threads)
     schedule = step_size(alpha, np.zeros(1, np.int64), census.updates.max(initial=0, keepdims=True), passes)
-    q, tries = backend.kernels.q_from_steps(steps, pairs.first_pair, schedule, gamma, passes, backend.threads)
-    return _result(census.states, census.actions, pairs, q, tries, census.final, gamma)
+    q, tried = backend.kernels.q_from_steps(steps, pairs.first_pair, schedule, gamma, passes, backend.threads)
+    return _result(census.states, census.actions, pairs, q, tried, passes * census.updates, census.final, gamma)
 
 
 def q_learning(
@@ -110,4 +109,7 @@ def q_learning(
         lambda schedule: chosen.kernels.q_by_acting(table, start, schedule(alpha), *settings), 4096
     )
     final = final_states(np.flatnonzero(np.diff(table.first_pair) == 0), table.target, table.n_states)
-    return _result(mdp._states, mdp._actions, _pairs(table.first_pair, table.action), q, tries, final, gamma)
+    visits = np.diff(offsets_of(tries, np.int64)[table.first_pair])
+    return _result(
+        mdp._states, mdp._actions, _pairs(table.first_pair, table.action), q, tries > 0, visits, final, gamma
+    )

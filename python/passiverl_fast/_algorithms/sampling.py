@@ -16,8 +16,8 @@ from .._kernels import Backend, BackendName, select
 from .._kernels.arrays import NO_LIMIT, Choices, Flags, Simulation, Steps, Table
 from .._kernels.sparse_lu import factorise
 
-BYTES_PER_STEP = 16
-BYTES_PER_EPISODE = 12 + BYTES_PER_STEP
+BYTES_PER_STEP = 20
+BYTES_PER_EPISODE = 20 + BYTES_PER_STEP
 
 # Up to this many steps, sampling is quicker than working out whether the sample would fit.
 UNCHECKED_STEPS = {"native": 2**25, "python": 2**18}

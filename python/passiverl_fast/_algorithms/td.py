@@ -150,7 +150,8 @@ def td(
     """
     chosen = select(backend, threads)
     gamma, lam, passes = checks.fraction("gamma", gamma), checks.fraction("lam", lam), checks.whole("passes", passes, 1)
-    start = _Start(log, check_log(log)._census(chosen), initial, chosen)
+    check_log(log)._in_order(chosen)  # a log with no order refuses here, before anything is read
+    start = _Start(log, log._census(chosen), initial, chosen)
     schedule = step_size(alpha, start.updates, start.log_updates, passes)
     values, updates = start.values, start.updates
     if isinstance(log, Episodes):

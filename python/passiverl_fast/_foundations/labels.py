@@ -56,7 +56,9 @@ class Labels(Sequence[Label]):
         else:
             array = objects(distinct)
             try:
-                order = np.array(sorted(range(len(distinct)), key=distinct.__getitem__))
+                nones = [i for i, label in enumerate(distinct) if label is None]
+                others = [i for i in range(len(distinct)) if i not in nones] if nones else range(len(distinct))
+                order = np.array(sorted(others, key=distinct.__getitem__) + nones)
             except TypeError:
                 order = np.arange(len(distinct))
         code = np.empty(len(distinct), np.int32)
@@ -73,6 +75,8 @@ class Labels(Sequence[Label]):
 
     def find(self, label: Label) -> int:
         """A label's code, or -1."""
+        if isinstance(label, np.datetime64 | np.timedelta64) and label not in self._places:
+            label = label.astype(f"{label.dtype.kind}8[us]").item()
         if self.are_integers and len(self) > 4096:
             if not isinstance(label, numbers.Real) or not -(2**63) <= label < 2**63 or label != int(label):  # type: ignore[operator, call-overload]
                 return -1

@@ -57,8 +57,8 @@ class Kernels(Protocol):
 
     def q_from_steps(
         self, steps: Steps, first_pair: Codes, alpha: StepSize, gamma: float, passes: int, threads: int, /
-    ) -> tuple[Floats, Counts]:
-        """Each pair's value and number of updates. A step's pair is `first_pair[state] + action`."""
+    ) -> tuple[Floats, Flags]:
+        """Each pair's value, and whether it was tried. A step's pair is `first_pair[state] + action`."""
 
     def q_by_acting(
         self,
@@ -74,7 +74,7 @@ class Kernels(Protocol):
         threads: int,
         /,
     ) -> tuple[Floats, Counts]:
-        """The same by epsilon-greedy acting. An episode that outlasts `patience` steps is a ValueError."""
+        """Each pair's value and updates, by epsilon-greedy acting. An episode that outlasts `patience` is an error."""
 
     def learning_curves(
         self,

@@ -32,6 +32,7 @@ def _factorise(first: Codes, column: Codes, entry: Floats) -> Inverse | None:
         return None
     identity = sparse.eye_array(n, format="csr")
     moves = sparse.csr_array((entry, column, first), shape=(n, n))
+    moves.eliminate_zeros()
     links = (moves + moves.T + identity).tocsr()
     # A state that touches many others goes last, where it costs one row and one column.
     is_hub = np.diff(links.indptr) > 10 * np.sqrt(n)

@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Codes, Counts, Features, Floats, ShortSchedule, Steps, StepSize, Table
+from ..arrays import Codes, Counts, Features, Flags, Floats, ShortSchedule, Steps, StepSize, Table
 from ..update import updated
-from .sampling import Die, uniforms
+from .sampling import Die, Random
 from .steps import Step, complete_steps
 
 NEGLIGIBLE_TRACE = 2.0**-53
@@ -32,7 +32,7 @@ def td_episode(
         error = reward + gamma * (value[target] if target >= 0 else 0.0) - value[state]
         traces[state] = traces.get(state, 0.0) + 1
         for s, trace in traces.items():
-            value[s] += trace * step_size(alpha, visits[s]) * error
+            value[s] += trace * (step_size(alpha, visits[s]) * error)
         traces = {s: faded for s, trace in traces.items() if (faded := trace * (gamma * lam)) >= NEGLIGIBLE_TRACE}
 
 
@@ -80,7 +80,7 @@ class QTable:
 
 def q_from_steps(
     steps: Steps, first_pair: Codes, alpha: StepSize, gamma: float, passes: int, threads: int
-) -> tuple[Floats, Counts]:
+) -> tuple[Floats, Flags]:
     moves = [(s, int(first_pair[s]) + a, r, t) for episode in complete_steps(steps) for s, a, r, t in episode]
     tried = defaultdict(list)
     for state, pair in {move[:2] for move in moves}:
@@ -89,7 +89,8 @@ def q_from_steps(
     for _ in range(passes):
         for _, pair, reward, target in moves:
             table.update(pair, reward, target)
-    return table.arrays()
+    q, visits = table.arrays()
+    return q, visits > 0
 
 
 def q_by_acting(
@@ -108,15 +109,15 @@ def q_by_acting(
     learned = QTable(len(table.action), offered, alpha, gamma)
     first_die, die_of = Die(start, {0: 1.0}), cache(lambda pair: Die(table, {pair: 1.0}))
     for number in range(episodes):
-        random = uniforms(seed, number)
+        random = Random(seed, number)
         state, taken = first_die.roll(random)[2], 0
         while state >= 0 and taken < max_steps:
             if taken == patience:
                 raise ValueError("an episode is not ending; give max_steps to cut episodes off")
-            explores, best = next(random) < epsilon, learned.best(state)
+            explores, best = random.uniform() < epsilon, learned.best(state)
             options = offered[state] if explores else [p for p in offered[state] if learned.q[p] == best]
             options = options or offered[state][:1]  # the values have overflowed, which the caller reports
-            pair = options[int(next(random) * len(options)) if explores or len(options) > 1 else 0]
+            pair = options[int(random.uniform() * len(options)) if explores or len(options) > 1 else 0]
             _, reward, state = die_of(pair).roll(random)
             learned.update(pair, reward, state)
             taken += 1

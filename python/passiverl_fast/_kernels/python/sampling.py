@@ -21,12 +21,18 @@ def mix(z: int) -> int:
     return z ^ (z >> 31)
 
 
-def uniforms(seed: int, stream: int) -> Iterator[float]:
+class Random:
     """SplitMix64 (Steele, Lea and Flood, 2014). Stream i starts from the seed's i-th output."""
-    state = mix((seed + (stream + 1) * INCREMENT) & MASK)
-    while True:
-        state = (state + INCREMENT) & MASK
-        yield (mix(state) >> 11) / 2**53
+
+    def __init__(self, seed: int, stream: int) -> None:
+        self.state = mix((seed + (stream + 1) * INCREMENT) & MASK)
+
+    def bits(self) -> int:
+        self.state = (self.state + INCREMENT) & MASK
+        return mix(self.state)
+
+    def uniform(self) -> float:
+        return (self.bits() >> 11) / 2**53
 
 
 class Die:
@@ -53,10 +59,9 @@ class Die:
             self.keep[giver] -= 1 - self.keep[taker]
             (light if self.keep[giver] < 1 else heavy).append(giver)
 
-    def roll(self, random: Iterator[float]) -> tuple[int, float, int]:
-        toss = next(random) * len(self.faces)
-        k = int(toss)
-        return self.faces[k if toss < k + self.keep[k] else self.alias[k]]
+    def roll(self, random: Random) -> tuple[int, float, int]:
+        k, fraction = divmod(random.bits() * len(self.faces) >> 32, 2**32)
+        return self.faces[k if fraction < int(self.keep[k] * 2**32) else self.alias[k]]
 
 
 def play(simulation: Simulation, step_limit: int) -> Iterator[list[Step]]:
@@ -70,7 +75,7 @@ def play(simulation: Simulation, step_limit: int) -> Iterator[list[Step]]:
 
     first_die = Die(start, {0: 1.0})
     for number in count():
-        random = uniforms(seed, number)
+        random = Random(seed, number)
         state = first_die.roll(random)[2]
         episode: list[Step] = []
         while state >= 0 and len(episode) < max_steps:

@@ -1,0 +1,135 @@
+"""Times the public calls through each way in, and on awkward shapes, in nanoseconds a row."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import workloads
+from race import model_of
+
+import passiverl_fast as prl
+
+
+def ways_in(log, folder):
+    state, reward, ended = log.state, log.reward, log.terminated
+    texts = np.char.add("page-", np.arange(log.n_states).astype(str))
+    frame = pl.DataFrame({name: getattr(log, name) for name in ("episode", "reward", "terminated")})
+    frame = frame.with_columns(state=pl.Series(texts)[state], a=state // 32, b=state % 32, time=np.arange(len(state)))
+    shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
+    frame.write_csv(csv := Path(folder, "log.csv"))
+    frame.write_parquet(parquet := Path(folder, "log.parquet"))
+
+    for name, make in {
+        "int64": lambda: (state, reward),
+        "int16 and float32": lambda: (state.astype(np.uint16), reward.astype(np.float32)),
+        "float states": lambda: (state * 1.0, reward),
+        "hashed 64-bit labels": lambda: (state.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15), reward),
+        "lists": lambda: (state.tolist(), reward.tolist()),
+        "NumPy text": lambda: (texts[state], reward),
+        "list of text": lambda: (texts.astype(object)[state].tolist(), reward),
+        "list of tuples": lambda: (frame.select("a", "b").rows(), reward),
+        "two integer columns": lambda: (frame.select("a", "b").to_numpy(), reward),
+        "Polars series": lambda: (frame["state"], frame["reward"]),
+        "pandas series": lambda: (frame["state"].to_pandas(), frame["reward"].to_pandas()),
+    }.items():
+        yield f"from_arrays: {name}", make, lambda given: prl.Episodes.from_arrays(*given, terminated=ended)
+    for name, make, roles in (
+        ("Polars", lambda: frame, {}),
+        ("pandas", frame.to_pandas, {}),
+        ("Arrow", frame.to_arrow, {}),
+        ("two columns", lambda: frame, {"state": ["a", "b"]}),
+        ("shuffled, with order", lambda: shuffled, {"order": "time"}),
+        ("elapsed", lambda: frame, {"reward": prl.elapsed("time", until=len(state))}),
+        ("CSV", lambda: csv, {}),
+        ("Parquet", lambda: parquet, {}),
+    ):
+        yield f"from_table: {name}", make, lambda source, roles=roles: prl.Episodes.from_table(source, **roles)
+    command = [sys.executable, "-m", "passiverl_fast", "estimate", parquet]
+    yield "passiverl estimate", lambda: command, lambda words: subprocess.run(words, check=True, capture_output=True)
+
+
+def shapes(log):
+    n, rng = len(log.state), np.random.default_rng(0)
+    hub = np.where(np.arange(n) % 2, rng.integers(1, 1_000_001, size=n), 0)
+    for shape, state, options in (
+        ("sessions", log.state, {"terminated": log.terminated}),
+        ("one episode", log.state, {"finished": "all"}),
+        ("one-step episodes", log.state, {"terminated": np.ones(n, bool)}),
+        ("a million successors", hub, {"terminated": log.terminated}),
+        (
+            "mostly cut off",
+            log.state,
+            {"truncated": log.terminated, "terminated": log.terminated & (rng.random(n) < 0.1)},
+        ),
+    ):
+
+        def build(state=state, options=options):
+            return prl.Episodes.from_arrays(state, log.reward, action=log.action, **options)
+
+        yield f"{shape}: from_arrays", lambda build=build: build, lambda build: build()
+        for name, call in {
+            "td": lambda log: prl.td(log, alpha=prl.harmonic(60), gamma=0.99),
+            "direct_utility": lambda log: prl.direct_utility(log, gamma=0.99),
+            "first visit": lambda log: prl.direct_utility(log, gamma=0.99, first_visit=True),
+            "adp": prl.adp,
+            "q_learning": lambda log: prl.q_learning(log, alpha=0.1, gamma=0.9),
+            "to_frame": prl.Episodes.to_frame,
+            "td_errors": lambda log: prl.td_errors(log, prl.td(log, alpha=0.1)),
+            "interval": lambda log: prl.interval(log, prl.adp(log, gamma=0.99)),
+            "compare": lambda log: prl.compare(log, gamma=0.99),
+        }.items():
+            yield f"{shape}: {name}", build, call
+
+
+def models(n):
+    table = workloads.garnet(max(1, n // 50))
+    mdp, order = model_of(table), np.random.default_rng(0).permutation(len(table.state))
+    actions = np.arange(table.n_states) % 5
+    yield "from_transitions: sorted", lambda: table, model_of
+    yield "from_transitions: shuffled", lambda: [c[order] for c in table[:5]], lambda c: prl.MDP.from_transitions(*c)
+    yield "model: to_frame", lambda: mdp, prl.MDP.to_frame
+    yield "MDP.from_table", mdp.to_frame, prl.MDP.from_table
+    for name, make in {
+        "array": lambda: actions,
+        "dict": lambda: dict(enumerate(actions.tolist())),
+        "dict of dicts": lambda: {s: {0: 0.5, 1: 0.5} for s in range(table.n_states)},
+        "probabilities": lambda: np.full((table.n_states, 5), 0.2),
+    }.items():
+        yield f"evaluate: {name}", make, lambda policy: prl.evaluate(mdp, policy, gamma=0.9)
+    yield "dict(policy)", lambda: prl.value_iteration(mdp, gamma=0.5).policy, dict
+    yield "sample: one episode", lambda: mdp, lambda m: prl.sample(m, actions, episodes=1, max_steps=n)
+    yield "sample: one-step episodes", lambda: mdp, lambda m: prl.sample(m, actions, episodes=n, max_steps=1)
+
+
+def best_time(make, call, rounds):
+    times = []
+    while len(times) < rounds and sum(times) < 0.5:
+        given = make()
+        start = time.perf_counter()
+        call(given)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="run only the rows whose names hold one of these")
+    parser.add_argument("--rows", type=int, nargs="+", default=[10, 100_000, 20_000_000])
+    given, rows = parser.parse_args(), {}
+    for n in given.rows:
+        log = workloads.clickstream(n, 1000)
+        with tempfile.TemporaryDirectory() as folder:
+            for part in (ways_in(log, folder), shapes(log), models(n)):
+                for name, make, call in part:
+                    if not given.only or any(word in name for word in given.only):
+                        seconds = best_time(make, call, 2 if n > 10**6 else 5)
+                        cell = f"{1e6 * seconds:,.0f} µs" if n < 1000 else f"{1e9 * seconds / n:,.1f} ns"
+                        rows.setdefault(name, []).append(cell)
+    print(f"{'rows':42}" + "".join(f"{n:>14,}" for n in given.rows))
+    for name, cells in rows.items():
+        print(f"{name:42}" + "".join(f"{cell:>14}" for cell in cells))

@@ -1,0 +1,100 @@
+#include "kernels/walk.hpp"
+
+#include <bit>
+
+#include "core/dispatch.hpp"
+
+namespace prl {
+
+// Returns a bit for each lane whose episode is over.
+template <bool fits_cache>
+std::uint32_t Walker::take_stride(int round) {
+  const Dice::Side* const sides = world_.moves.sides.data();
+  const int n = in_play_, end = round + stride;
+  const auto for_each_lane = [n](const auto& body) {
+    if (n <= 4) {
+      for (int i = 0; i < n; ++i) body(i);
+    } else {
+      for (int i = 0; i < lanes; ++i) body(i);
+    }
+  };
+  const auto note_end = [&](int i) { stop_[i] = std::min(stop_[i], die_[i].sides == 0 ? round : window + 1); };
+  for (; round < end; ++round) {
+    Index landing[lanes];
+    std::uint32_t fraction[lanes];
+    for_each_lane([&](int i) {
+      note_end(i);
+      const Random::Draw draw = Dice::toss(die_[i], random_[i].next());
+      landing[i] = draw.whole, fraction[i] = draw.fraction;
+    });
+    if constexpr (!fits_cache) {
+      for (int i = 0; i < n; ++i) prefetch(sides + landing[i]);
+    }
+    for (int i = 0; i < n; ++i) {
+      recent_[i][round] = landing[i] = Dice::settle(sides, {landing[i], fraction[i]});
+      if constexpr (!fits_cache) prefetch(sides + landing[i]);
+    }
+    for (int i = 0; i < n; ++i) die_[i] = sides[landing[i]].next;
+  }
+  for_each_lane(note_end);
+  std::uint32_t over = 0;
+  for_each_lane([&](int i) { over |= static_cast<std::uint32_t>(i < n && stop_[i] <= end) << i; });
+  return over;
+}
+
+void Walker::plan_stop(int lane) {
+  const Count cut_off = plays_[lane].first_round + world_.max_steps - length(plays_[lane].earlier);
+  stop_[lane] = static_cast<int>(std::min<Count>(cut_off, window + 1));
+}
+
+bool Walker::begin(int lane, int round, Spectator& spectator) {
+  Play& play = plays_[lane];
+  if ((play.episode = spectator.next_episode()) < 0) return false;
+  play.earlier.clear();
+  play.first_round = round;
+  Random random(world_.seed, play.episode);
+  die_[lane] = world_.moves.die(world_.first_state(random));
+  random_[lane] = random;
+  plan_stop(lane);
+  return true;
+}
+
+void Walker::finish(int lane, int round, Spectator& spectator) {
+  Play& play = plays_[lane];
+  const View<Index> recent(recent_[lane] + play.first_round, recent_[lane] + stop_[lane]);
+  if (!play.earlier.empty()) play.earlier.insert(play.earlier.end(), recent.begin(), recent.end());
+  spectator.finished(play.episode, play.earlier.empty() ? recent : play.earlier);
+  if (begin(lane, round, spectator) || lane == --in_play_) return;
+  random_[lane] = random_[in_play_], die_[lane] = die_[in_play_], stop_[lane] = stop_[in_play_];
+  std::swap(play, plays_[in_play_]);
+  std::copy(recent_[in_play_] + play.first_round, recent_[in_play_] + round, recent_[lane] + play.first_round);
+}
+
+void Walker::play(Spectator& spectator) {
+  const bool fits_cache = world_.moves.size() < 1 << 16;
+  for (;;) {
+    while (in_play_ < lanes && begin(in_play_, 0, spectator)) ++in_play_;
+    if (in_play_ == 0) return;
+    Count steps = 0;
+    for (int round = 0; round < window && in_play_ > 0; round += stride) {
+      std::uint32_t over = 0;
+      with_wide_vectors([&] { over = fits_cache ? take_stride<true>(round) : take_stride<false>(round); });
+      steps += in_play_ * stride;
+      // Last lane first, because an idle lane is filled from the end.
+      for (; over; over -= std::bit_floor(over)) {
+        const int lane = static_cast<int>(std::bit_width(over)) - 1;
+        steps -= round + stride - stop_[lane];
+        finish(lane, round + stride, spectator);
+      }
+    }
+    for (int lane = 0; lane < in_play_; ++lane) {
+      Play& play = plays_[lane];
+      play.earlier.insert(play.earlier.end(), recent_[lane] + std::exchange(play.first_round, 0),
+                          recent_[lane] + window);
+      plan_stop(lane);
+    }
+    spectator.walked(steps);
+  }
+}
+
+}  // namespace prl
