@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
+
 from workloads import Log, Table
 
 

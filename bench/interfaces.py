@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import workloads
-from race import model_of
 
 import passiverl_fast as prl
+import workloads
+from race import model_of
 
 
 def ways_in(log, folder):
@@ -64,7 +64,7 @@ def shapes(log):
         (
             "mostly cut off",
             log.state,
-            {"truncated": log.terminated, "terminated": log.terminated & (rng.random(n) < 0.1)},
+            {"truncated": log.terminated, "terminated": log.terminated & (log.episode % 10 == 0)},
         ),
     ):
 

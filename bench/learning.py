@@ -4,14 +4,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import baselines
 import numba
 import numpy as np
 import polars as pl
+
+import baselines
+import passiverl_fast as prl
 import workloads
 from race import fresh, log_of, model_of, ready
-
-import passiverl_fast as prl
 
 GAMMA = 0.99
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+
+import passiverl_fast as prl
 import peers
 import workloads
 from race import fresh, model_of
-
-import passiverl_fast as prl
 
 TOL = 1e-6
 

@@ -68,7 +68,7 @@ def test_any_hashable_is_a_label(labels):
     mdp = prl.MDP.from_transitions(labels, labels, labels[::-1], [1, 1, 1], [1, 2, 4], [0, 1, 1])
     result = prl.value_iteration(mdp)
     assert [result[label] for label in labels] == [5, 2, 4]
-    assert result.policy[labels[1]] == labels[1]
+    assert result.q(labels[1], result.policy[labels[1]]) == 2
     assert len(result.to_frame()) == len(mdp.to_frame()) == 3
 
 

@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from exact import UNDEFINED, all_policy_values, chain_values, policy_values
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import passiverl_fast as prl
+from exact import UNDEFINED, all_policy_values, chain_values, policy_values
 
 REWARDS = ([0, 0, 0, 1], [0, 0, -1], [0, 0, 0, -1, -3, 1], [-1, -2, 1], [0, 0.1, -0.3, -0.7], [0])
 SPLITS = ([1], [1], [0.5, 0.5], [0.25, 0.75], [0.1, 0.9], [1 / 3] * 3, [2**-20, 1 - 2**-20])

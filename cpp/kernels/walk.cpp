@@ -19,7 +19,7 @@ std::uint32_t Walker::take_stride(int round) {
     }
   };
   const auto note_end = [&](int i) { stop_[i] = std::min(stop_[i], die_[i].sides == 0 ? round : window + 1); };
-  for (; round < end; ++round) {
+  for (const Count useful = std::min<Count>(end, round + world_.max_steps); round < useful; ++round) {
     Index landing[lanes];
     std::uint32_t fraction[lanes];
     for_each_lane([&](int i) {

@@ -63,6 +63,22 @@ class Fit:
             found[lost] = if_lost
         return np.asarray(self.gamma * found)
 
+    def _over_heirs(self, values: Floats | None, if_lost: float | None, with_waits: bool) -> Floats:
+        handover, counts = self.model._handover, self.model._counts
+        if handover is None or values is None:
+            return np.zeros(0)
+        ahead = self.ahead(counts.outcome_states(), counts.target, values, if_lost)
+        return handover.expected(ahead + with_waits * counts.reward)
+
+    @cached_property
+    def worth_of_heirs(self) -> Floats:
+        """For each cell of open steps, the mean of what follows its heirs, their waits included."""
+        return self._over_heirs(self.values, None, self.model._has_waits)
+
+    @cached_property
+    def share_of_heirs(self) -> Floats:
+        return self._over_heirs(self.shares, 1.0, False)
+
     def estimate(self, visits: Counts) -> Estimate:
         values, shares = (
             masked(self.values, self.solvable.unknown, self.shares),

@@ -70,7 +70,8 @@ class LearningCurves(ReadOnly):
 def _td_options(name: Any, options: Any, states: Labels, schedule: Callable[[Alpha], StepSize]) -> TdOptions:
     if not isinstance(options, Mapping) or "alpha" not in options or set(options) - {"alpha", "lam", "initial"}:
         raise ValueError(
-            f'the learner {show(name)} must be "direct", "adp" or a dict of alpha and, if wanted, lam and initial, not {show(options)}'
+            f'the learner {show(name)} must be "direct", "adp" or a dict of alpha and, if wanted,'
+            f" lam and initial, not {show(options)}"
         )
     lam = checks.fraction("lam", options.get("lam", 0.0))
     return TdOptions(schedule(options["alpha"]), lam, *initial_values(options.get("initial", 0.0), states))

@@ -47,23 +47,19 @@ class Completion:
         has_heirs = handover.hands_over[cells]
         return which[has_heirs], cells[has_heirs]
 
-    def _tails(self, values: Floats, if_lost: float | None, with_waits: bool) -> Floats:
-        tails, handover = self.fit.ahead(self.state, self.target, values, if_lost), self.fit.model._handover
-        if handover is not None:
-            (which, cells), counts = self.handed_over, handover.counts
-            worth = self.fit.ahead(counts.outcome_states(), counts.target, values, if_lost)
-            if with_waits:
-                worth += counts.reward
-            tails[which] = handover.expected(worth)[cells] - with_waits * self.steps.reward[self.rows[which]]
-        return tails
-
     def reward_to_come(self) -> Floats:
         """After each cut-off episode, with the rest of an open wait."""
-        return self._tails(self.fit.values, None, self.fit.model._has_waits)
+        fit, (which, cells) = self.fit, self.handed_over
+        tails = fit.ahead(self.state, self.target, fit.values)
+        tails[which] = fit.worth_of_heirs[cells] - fit.model._has_waits * self.steps.reward[self.rows[which]]
+        return tails
 
     def share_to_come(self, shares: Floats) -> Floats:
         """The discounted chance of a step into the unknown, from the last step of each cut-off episode on."""
-        return self._tails(shares, 1.0, False)
+        which, cells = self.handed_over
+        tails = self.fit.ahead(self.state, self.target, shares, if_lost=1.0)
+        tails[which] = self.fit.share_of_heirs[cells]
+        return tails
 
     def for_all_episodes(self, tails: Floats) -> Floats:
         padded = np.zeros(len(self.stop))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.episodes import Episodes
+from .._data.episodes import Episodes, in_memory
 from .._data.results import ReadOnly
 from .._foundations import checks
 from .._foundations.labels import Labels
@@ -126,7 +126,7 @@ def linear_td(
     (n, k) array, dense or sparse, or is `tiles(...)`.
     """
     chosen, gamma, lam = select(backend, threads), checks.fraction("gamma", gamma), checks.fraction("lam", lam)
-    steps = checks.instance("log", log, Episodes, "Episodes in memory")._steps
+    steps = in_memory(log, "linear_td")._steps
     if not callable(features):
         raise TypeError(f"features must be a function or tiles(...), not {checks.show(features)}")
     states = as_states(list(log.states) if isinstance(log.states, Labels) else log.states)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.cutoffs import final_states
-from .._data.episodes import Episodes
+from .._data.episodes import Episodes, in_memory
+from .._data.log import Log
 from .._data.mdp import MDP
 from .._data.policy import Policy
 from .._data.recording import NO_ACTIONS
@@ -84,12 +85,12 @@ def q_learning(
     """
     chosen, gamma = select(backend, threads), checks.fraction("gamma", gamma)
     passes, epsilon = checks.whole("passes", passes, 1), checks.fraction("epsilon", epsilon)
-    if isinstance(log_or_mdp, Episodes):
+    if isinstance(log_or_mdp, Log):
         if (episodes, seed, max_steps) != (None, None, None):
             raise ValueError("episodes, seed and max_steps are for acting in a model; a log takes passes")
-        return _from_log(log_or_mdp, alpha, gamma, passes, chosen)
+        return _from_log(in_memory(log_or_mdp, "q_learning"), alpha, gamma, passes, chosen)
 
-    mdp = checks.instance("log_or_mdp", log_or_mdp, MDP, "Episodes in memory or an MDP")
+    mdp = checks.instance("log_or_mdp", log_or_mdp, MDP, "Episodes or an MDP")
     if episodes is None or passes != 1:
         raise ValueError("acting in a model takes episodes, the number to play, and not passes")
     table, n_episodes = playable_table(mdp, chosen), checks.whole("episodes", episodes, 1)

@@ -41,7 +41,8 @@ def refuse_endless(
         and (trapped := trapped & backend.kernels.reachable(table, choices, start.target, backend.threads)).any()
     ):
         raise ValueError(
-            f"the policy may never end: it can reach {states.listing(np.flatnonzero(trapped))}, from where no episode ends; {remedy}"
+            f"the policy may never end: it can reach {states.listing(np.flatnonzero(trapped))},"
+            f" from where no episode ends; {remedy}"
         )
 
 
@@ -98,4 +99,4 @@ def sample(
         checks.room_for(BYTES_PER_STEP * steps, f"{episodes:,} episodes, about {steps:.3g} steps in all,")
         if (arrays := draw(checks.free_memory() // BYTES_PER_STEP)) is None:
             raise checks.TooLarge(f"{episodes:,} episodes take more steps than fit in the free memory")
-    return Episodes(Recording(Steps(*arrays, len(mdp._states), len(mdp._actions)), mdp._states, mdp._actions))
+    return Episodes(Recording(Steps._make((*arrays, len(mdp._states), len(mdp._actions))), mdp._states, mdp._actions))

@@ -53,7 +53,8 @@ def solve(
     if np.isfinite(bound):
         asked = "1e-4 of their scale" if tol is None else f"tol={tol:g}"
         raise Unproven(
-            f"the values can be proven only to within {bound:.3g} in float64, not {asked}; give a larger tol or a smaller gamma"
+            f"the values can be proven only to within {bound:.3g} in float64, not {asked};"
+            " give a larger tol or a smaller gamma"
         )
     raise Unproven(
         "the values cannot be proven to any accuracy in float64: they overflow, or episodes last too long;"

@@ -64,7 +64,7 @@ def _first_rewards(log: Log, n_states: int, backend: Backend) -> Floats:
         first = _native.first_rows(steps.state, n_states)
         is_new = (first >= 0) & np.isnan(rewards)
         rewards[is_new] = steps.reward[first[is_new]]
-    return np.nan_to_num(rewards)
+    return np.where(np.isnan(rewards), 0.0, rewards)
 
 
 def initial_values(initial: Initial, states: Labels) -> tuple[Floats, bool]:

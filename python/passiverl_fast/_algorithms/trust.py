@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._data.episodes import Episodes
-from .._data.log import Log
+from .._data.episodes import Episodes, in_memory
 from .._data.results import Estimate, Result
 from .._foundations import checks
 from .._foundations.columns import frame_of, label_columns
@@ -24,14 +23,6 @@ FEWEST_DIFFERING, RARE_SHARE = 5, 0.1
 MAX_EXTRAPOLATED = 0.01
 FALSE_ALARM_RATE = 0.005
 ROUNDING = 2e-16
-
-
-def _in_memory(log: object, name: str) -> Episodes:
-    if isinstance(log, Log) and not isinstance(log, Episodes):
-        raise ValueError(
-            f"{name} needs every row at once, which a scan cannot give; load the log with Episodes.from_table"
-        )
-    return checks.instance("log", log, Episodes, "Episodes")
 
 
 class Scatter:
@@ -124,7 +115,7 @@ def interval(
     Episodes, not visits, are taken as independent. The limits are NaN for a state seen in fewer than 10 episodes,
     one whose episodes hardly ever differ, or one whose extrapolated share is above 0.01.
     """
-    log = _in_memory(log, "interval")
+    log = in_memory(log, "interval")
     if checks.instance("estimate", estimate, Result, "a result").method not in ("direct_utility", "adp"):
         raise ValueError(f"interval is for direct_utility and adp, not for {estimate.method}")
     if not 0 < checks.number("level", level) < 1:
@@ -170,7 +161,7 @@ def compare(
     so ADP's value is off and the direct one is the one to use.
     """
     chosen, gamma = select(backend, threads), checks.fraction("gamma", gamma)
-    evidence = Evidence(_in_memory(log, "compare"), gamma, chosen)
+    evidence = Evidence(in_memory(log, "compare"), gamma, chosen)
     visits, all_finished = evidence.census.visits, evidence.census.all_finished
     adp = evidence.fit.estimate(visits)
     direct = mean_returns(log, None if all_finished else evidence.fit, gamma, False, chosen)
@@ -195,7 +186,7 @@ def td_errors(
     It is NaN where a value or the next state is unknown, and for rows that `stop_at` ignored.
     """
     select(backend, threads)
-    steps, recording = _in_memory(log, "td_errors")._steps, log._recording
+    steps, recording = in_memory(log, "td_errors")._steps, log._recording
     checks.instance("estimate", estimate, Result, "a result")
     values = np.append(estimate.values, np.nan)[estimate.states.find_all(log._labels())]
     here = values[steps.state]

@@ -20,8 +20,9 @@ from .estimated import EstimatedMDP
 from .layout import integer_keys, steps_of
 from .log import Census, Log
 from .log_table import Roles
-from .recording import NO_ACTIONS, Points, Recording, Rows, assemble, refuse_unmatched
+from .recording import NO_ACTIONS, Recording, assemble
 from .rewards import Elapsed
+from .rows import Points, Rows, refuse_unmatched
 from .trajectories import as_points, minari_columns, trial_columns
 
 if TYPE_CHECKING:
@@ -252,3 +253,11 @@ class Episodes(Log):
 
     def _in_order(self, backend: Backend) -> Iterator[Steps]:
         yield self._steps
+
+
+def in_memory(log: object, name: str) -> Episodes:
+    if isinstance(log, Log) and not isinstance(log, Episodes):
+        raise ValueError(
+            f"{name} needs every row at once, which a scan cannot give; load the log with Episodes.from_table"
+        )
+    return checks.instance("log", log, Episodes, "Episodes")

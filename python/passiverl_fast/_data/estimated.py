@@ -119,7 +119,8 @@ class EstimatedMDP(MDP):
         counts = self._counts
         if gamma == 1 and counts.target.min(initial=0) >= 0:
             raise ValueError(
-                "no episode finishes, so at gamma=1 no state has a value; use a gamma below 1, or say which episodes finished"
+                "no episode finishes, so at gamma=1 no state has a value; use a gamma below 1,"
+                " or say which episodes finished"
             )
         if not all_finished:
             return resolve(self._table, gamma, backend, optimising=optimising)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,9 +12,10 @@ import numpy as np
 
 from .._foundations import checks
 from .._foundations.columns import Role, find_next_state, find_role, read_labels
+from .._kernels import cores
 from .layout import integer_keys
-from .recording import Points, Rows
 from .rewards import Elapsed
+from .rows import Points, Rows
 
 if TYPE_CHECKING:
     from .._foundations.tables import Batch, Kind, Table
@@ -87,22 +90,30 @@ class Roles:
         def episode_at(row: int) -> str:
             return "/".join(checks.show(batch.value(name, row)) for name in self.episode)
 
-        reward: Any = self.reward
-        if isinstance(reward, str):
-            reward = checks.finite_numbers(reward, batch.numbers(reward))
-        elif isinstance(reward, float):
-            reward = np.full(len(batch), reward)
-        has_actions = self.action and batch.vectors(self.action[0]) is None
+        def rewards() -> Any:
+            if isinstance(self.reward, str):
+                return checks.finite_numbers(self.reward, batch.numbers(self.reward))
+            return np.full(len(batch), self.reward) if isinstance(self.reward, float) else self.reward
+
+        def actions() -> Any:
+            is_label = self.action and batch.vectors(self.action[0]) is None
+            return read_labels(batch, self.action, allow_missing=True) if is_label else None
+
+        readers: dict[str, Callable[[], Any]] = {
+            "state": lambda: states(self.state, False),
+            "reward": rewards,
+            "action": actions,
+            "next_state": lambda: states(self.next_state, True),
+            "terminated": lambda: batch.flags(self.terminated[0]) if self.terminated else None,
+            "truncated": lambda: batch.flags(self.truncated[0]) if self.truncated else None,
+            "episode": lambda: integer_keys("episode", batch.keys(self.episode)) if self.episode else None,
+        }
+        with ThreadPoolExecutor(cores()) as pool:
+            columns = list((pool.map if len(batch) > 2**18 else map)(operator.call, readers.values()))
         return Rows(
-            state=states(self.state, False),
-            reward=reward,
-            action=read_labels(batch, self.action, allow_missing=True) if has_actions else None,
-            next_state=states(self.next_state, True),
-            terminated=batch.flags(self.terminated[0]) if self.terminated else None,
-            truncated=batch.flags(self.truncated[0]) if self.truncated else None,
-            episode=integer_keys("episode", batch.keys(self.episode)) if self.episode else None,
+            **dict(zip(readers, columns, strict=True)),
             order=[batch.times(name) for name in self.order],
-            times=batch.times(reward.column) if isinstance(reward, Elapsed) else None,
+            times=batch.times(self.reward.column) if isinstance(self.reward, Elapsed) else None,
             finished=self.finished,
             stop_at=self.stop_at,
             where=batch.where,

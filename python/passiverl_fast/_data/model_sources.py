@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._foundations.checks import show
+from .._foundations.checks import room_for, show
 from .._foundations.columns import Role, as_typed, find_next_state, find_role, read_labels
 from .._foundations.encoding import Coded, encode_set, unify
 from .._foundations.labels import Labels
@@ -103,11 +103,12 @@ def _is_sparse(matrix: Any) -> bool:
 
 
 def _numbers(name: str, values: Any) -> Floats:
+    room_for(8 * (len(values) if isinstance(values, range) else getattr(values, "size", 0)), name)
     try:
         array = np.asarray(values.toarray() if _is_sparse(values) else values)
         if array.dtype.kind in "biufO":
             return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError(f"{name} must be a rectangular array of numbers, not {show(values)}")
 

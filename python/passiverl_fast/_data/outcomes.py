@@ -12,7 +12,7 @@ from .._foundations.checks import Where, at_row, show
 from .._foundations.encoding import MISSING, Coded, encode, encode_set, unify
 from .._foundations.labels import Labels
 from .._kernels import _native, cores
-from .._kernels.arrays import MAX_CODES, Codes, Floats, Table, offsets_of, owners
+from .._kernels.arrays import MAX_CODES, Array, Codes, Floats, Table, offsets_of, owners
 from .layout import run_offsets
 
 SUM_TOLERANCE = 1e-6
@@ -30,7 +30,7 @@ def tabulate(
     """Groups outcomes by state and action, keeping their order otherwise."""
     if len(state) > MAX_CODES:
         raise ValueError(f"a model can have at most {MAX_CODES:,} outcomes, not {len(state):,}")
-    keys = state.astype(np.int32 if n_states * n_actions < 2**31 else np.int64)
+    keys: Array = state.astype(np.int32 if n_states * n_actions < 2**31 else np.int64)
     keys *= n_actions
     keys += action
     if (keys[1:] >= keys[:-1]).all():
@@ -115,7 +115,8 @@ def _checked(model: Model) -> Model:
         outcome = int(enters.argmax())
         raise ValueError(
             f"state {show(states[int(table.target[outcome])])} has no action and is not terminal, but state"
-            f" {show(states[int(table.outcome_states()[outcome])])} leads to it; list it in terminal, or flag the step as terminated"
+            f" {show(states[int(table.outcome_states()[outcome])])} leads to it; list it in terminal,"
+            " or flag the step as terminated"
         )
     return Model(states, actions, table)
 
@@ -133,7 +134,8 @@ def start_lottery(start: Any, states: Labels, table: Table) -> Table:
     weight = checks.finite_numbers("start", list(chances.values()), lambda row: f"state {show(labels[row])}")
     if weight.min(initial=0) < 0 or abs(weight.sum() - 1) > SUM_TOLERANCE:
         raise ValueError(
-            f"the probabilities of start must be at least 0 and sum to 1, but the least is {weight.min(initial=0):.10g} and the sum {weight.sum():.10g}"
+            "the probabilities of start must be at least 0 and sum to 1,"
+            f" but the least is {weight.min(initial=0):.10g} and the sum {weight.sum():.10g}"
         )
     order = np.argsort(codes)[weight[np.argsort(codes)] > 0]
     if (is_stuck := table.first_pair[codes[order]] == table.first_pair[codes[order] + 1]).any():

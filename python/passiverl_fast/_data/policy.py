@@ -37,7 +37,17 @@ class Policy(Mapping[Label, Any]):
     def _choices(self) -> Choices:
         return self._chosen if isinstance(self._chosen, Choices) else choices_of_pairs(self._chosen)
 
+    @cached_property
+    def _single(self) -> dict[Label, Label]:
+        """The states that take one action. It is built only for those who go through the whole policy."""
+        first, pair, _ = self._choices
+        states = np.flatnonzero(np.diff(first) == 1)
+        actions = np.asarray(self._actions)[self._action_of_pair[pair[first[states]]]]
+        return dict(zip(self._states.take(states), actions.tolist(), strict=True))
+
     def __getitem__(self, state: Label) -> Any:
+        if "_single" in vars(self) and state in self._single:
+            return self._single[state]
         first, pair, chance = self._choices
         code = self._states.code(state)
         rows = slice(first[code], first[code + 1])
@@ -47,6 +57,8 @@ class Policy(Mapping[Label, Any]):
         return actions[0] if len(actions) == 1 else dict(zip(actions, chance[rows].tolist(), strict=True))
 
     def __iter__(self) -> Iterator[Label]:
+        if len(self._single) == len(self):
+            return iter(self._single)
         return iter(self._states.take(np.flatnonzero(np.diff(self._choices.first))))
 
     def __len__(self) -> int:
@@ -80,7 +92,8 @@ def read_policy(policy: Any, states: Labels, actions: Labels, table: Table) -> C
         row = int(pair.argmin())
         offered = table.action[table.first_pair[state[row]] : table.first_pair[state[row] + 1]]
         raise UnknownLabel(
-            f"the policy takes the action {show(action_labels[int(action[row])])} in state {show(states[int(state[row])])},"
+            f"the policy takes the action {show(action_labels[int(action[row])])} in state"
+            f" {show(states[int(state[row])])},"
             f" whose actions are {actions.listing(offered)}"
         )
     taken = _native.histogram(state, len(states), cores())

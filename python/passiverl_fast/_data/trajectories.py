@@ -9,7 +9,7 @@ import numpy as np
 
 from .._foundations import checks
 from .._foundations.checks import show
-from .recording import Points
+from .rows import Points
 
 
 def _is_vector(entry: Any) -> bool:

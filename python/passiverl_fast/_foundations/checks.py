@@ -117,7 +117,7 @@ def _numeric(name: str, values: Any, where: Where) -> Array:
 def finite_numbers(name: str, values: object, where: Where = at_row) -> Floats:
     """A checked copy."""
     with np.errstate(over="ignore"):
-        array = np.require(_numeric(name, values, where), np.float64, "CA")
+        array = np.require(_numeric(name, values, where), np.float64, ["C", "A"])
     copy, is_finite = _native.copy_finite(array, cores())
     if not is_finite:
         row = int(np.argmin(np.isfinite(copy)))

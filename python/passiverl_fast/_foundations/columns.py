@@ -40,7 +40,8 @@ def find_role(table: Table, role: str, given: Role, *, required: bool = False, s
         raise TypeError(f"{role} must name a column, not {show(given)}")
     if required and not names:
         raise ValueError(
-            f"there is no column {role!r}, so say which one holds the {role}; the columns are {', '.join(map(repr, table.names))}"
+            f"there is no column {role!r}, so say which one holds the {role};"
+            f" the columns are {', '.join(map(repr, table.names))}"
         )
     return names
 

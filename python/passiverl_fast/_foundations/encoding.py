@@ -93,7 +93,7 @@ def as_integers(values: Any) -> Array | None:
         or (values.dtype.kind, values.itemsize) == ("u", 8)
     ):
         return None
-    return np.require(values, np.int32 if np.can_cast(values.dtype, np.int32) else np.int64, "CA")
+    return np.require(values, np.int32 if np.can_cast(values.dtype, np.int32) else np.int64, ["C", "A"])
 
 
 def _encode_array(name: str, array: Array, narrow: bool) -> Coded:
@@ -107,7 +107,7 @@ def _encode_array(name: str, array: Array, narrow: bool) -> Coded:
         return _encode_list(name, array.tolist())
     # Other numbers are told apart by their bits.
     wide: Any = {"b": np.int32, "u": np.uint64, "f": np.float64}.get(kind, array.dtype.newbyteorder("="))
-    plain = np.require(array + 0.0 if kind == "f" else array, wide, "CA")
+    plain = np.require(array + 0.0 if kind == "f" else array, wide, ["C", "A"])
     bits, codes, _ = _native.encode_integers(plain if kind == "b" else plain.view(np.int64), False, cores())
     found = bits.astype(bool) if kind == "b" else bits.view(wide)
     if kind in "Mm" and np.array_equal(coarse := found.astype(f"{kind}8[us]"), found, equal_nan=True):
@@ -175,7 +175,7 @@ def _joint_codes(parts: Sequence[Coded]) -> tuple[Codes, int]:
     codes, n = parts[0].codes.astype(np.int32, copy=False), len(parts[0].labels)
     for part in parts[1:]:
         size = len(part.labels) + 1
-        keys = codes.astype(np.int32 if (n + 1) * size < 2**31 else np.int64)
+        keys: Array = codes.astype(np.int32 if (n + 1) * size < 2**31 else np.int64)
         keys *= size
         keys += part.codes
         distinct, codes, _ = _native.encode_integers(keys, False, cores())

@@ -77,10 +77,12 @@ class Labels(Sequence[Label]):
         """A label's code, or -1."""
         if isinstance(label, np.datetime64 | np.timedelta64) and label not in self._places:
             label = label.astype(f"{label.dtype.kind}8[us]").item()
-        if self.are_integers and len(self) > 4096:
-            if not isinstance(label, numbers.Real) or not -(2**63) <= label < 2**63 or label != int(label):  # type: ignore[operator, call-overload]
+        if self.are_integers and len(self) > 4096:  # too many to be worth a dictionary
+            is_number = type(label) is int or isinstance(label, numbers.Real)
+            if not is_number or not -(2**63) <= label < 2**63:
                 return -1
-            return int(self.find_all(Labels(np.array([int(label)], np.int64)))[0])  # type: ignore[call-overload]
+            place = int(self._array.searchsorted(int(label)))
+            return place if place < len(self) and int(self._array[place]) == label else -1
         try:
             return self._places.get(label, -1)
         except TypeError:
@@ -144,7 +146,8 @@ class Labels(Sequence[Label]):
         return len(self._array)
 
     def __iter__(self) -> Iterator[Label]:
-        return iter(self._array.tolist())
+        labels: list[Label] = self._array.tolist()
+        return iter(labels)
 
     def __contains__(self, label: object) -> bool:
         return self.find(label) >= 0

@@ -92,7 +92,7 @@ class Table(NamedTuple):
         return np.add.reduceat(of_outcome, self.first_outcome[:-1], dtype=np.float64)
 
     def has_choice(self) -> bool:
-        return len(self.action) > np.count_nonzero(np.diff(self.first_pair))
+        return len(self.action) > int(np.count_nonzero(np.diff(self.first_pair)))
 
     def keeping(self, keep: Flags) -> Self:
         """Only the marked outcomes, and the pairs that still have one."""

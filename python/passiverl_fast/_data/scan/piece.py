@@ -11,8 +11,9 @@ import numpy as np
 from ..._foundations.labels import Label
 from ..episodes import Episodes
 from ..log_table import Roles
-from ..recording import Points, Rows, assemble
+from ..recording import assemble
 from ..rewards import Elapsed
+from ..rows import Points, Rows
 from .waits import ClosedWaits
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ..._kernels.arrays import Codes, Counts, Steps
 from ..cutoffs import final_states
 from ..estimated import EstimatedMDP
 from ..log import Census
-from ..recording import refuse_unmatched
+from ..rows import refuse_unmatched
 from .piece import Piece, Totals
 from .tally import Tally
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .columns import Array, Column, as_text, join_columns
+from .columns import Array, Column, as_text, join_columns, to_array
 from .errors import CellError, explained, refuse
 from .labels import encode_labels, first_equal_row, run_starts
 from .numerals import parse_flag, parse_numbers
@@ -69,7 +69,7 @@ class Batch:
         """(values, None) for typed integers; otherwise (distinct labels, int32 codes with -1 for missing)."""
         column, from_text = self._columns[name], self.from_text(name)
         if not from_text and _is_plain_integers(column):
-            return np.asarray(column), None
+            return to_array(pl.Series(column)), None
         with self._checking(name):
             labels, codes = encode_labels(column, trim=from_text)
             if not allow_missing and codes.min(initial=0) < 0:
@@ -100,7 +100,7 @@ class Batch:
         if not len(self):
             return np.empty(0, dtype=np.int64)
         if len(columns) == 1 and _is_plain_integers(columns[0]):
-            return np.asarray(columns[0])
+            return to_array(pl.Series(columns[0]))
         # Ids come in runs, so only the first row of each run is trimmed and hashed.
         with explained(f"cannot compare the rows of {list(names)!r}"):
             starts = run_starts([as_text(column) if isinstance(column, np.ndarray) else column for column in columns])
@@ -108,7 +108,7 @@ class Batch:
         return np.repeat(first.astype(np.int32 if len(first) < 2**31 else np.int64), np.diff(starts, append=len(self)))
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
-        """(len(rows), 2) uint64 hashes of these rows' ids, comparable between the batches of one process."""
+        """(len(rows), 2) uint64 hashes of these rows' ids, comparable between batches and between like workers."""
         rows = np.asarray(rows, dtype=np.int64)
         ids = pl.DataFrame({name: self._ids(name, rows).cast(pl.String) for name in names})
         return np.column_stack([ids.hash_rows(seed).to_numpy() for seed in (1, 2)])
@@ -211,7 +211,7 @@ def _is_plain_integers(column: Column) -> bool:
 
 
 def _finite(column: pl.Series) -> Array:
-    numbers = column.cast(pl.Float64).to_numpy()
+    numbers = to_array(column.cast(pl.Float64))
     finite = np.isfinite(numbers)
     if not finite.all():
         raise CellError(int(finite.argmin()), "is not a finite number")

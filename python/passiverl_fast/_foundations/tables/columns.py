@@ -88,3 +88,10 @@ def join_columns(parts: Sequence[Column]) -> Column:
 def new_categorical() -> pl.Categorical:
     """A categorical type with codes of its own, so that labels do not pile up in Polars' global pool."""
     return pl.Categorical(pl.Categories.random())
+
+
+def to_array(numbers: pl.Series) -> Array:
+    """A column of numbers with no nulls. NumPy joins its chunks several times as fast as Polars does."""
+    if numbers.n_chunks() == 1 or len(numbers) < 1 << 18:
+        return numbers.to_numpy()
+    return np.concatenate([chunk.to_numpy() for chunk in numbers.get_chunks()])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .columns import Array, Column, as_label, as_text, is_text, new_categorical, object_array
+from .columns import Array, Column, as_label, as_text, is_text, new_categorical, object_array, to_array
 from .errors import CellError
 
 _SCAN_ROWS = 1 << 18
@@ -31,7 +31,7 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     physical = column.to_physical().cast(pl.UInt32)
     # Slot `size` stands for null; as an index it is also -1.
     size = 0 if physical.null_count() == len(physical) else int(physical.max()) + 1  # type: ignore[arg-type]
-    codes = physical.fill_null(size).to_numpy().view(np.int32)
+    codes = to_array(physical.fill_null(size)).view(np.int32)
     used = _used_codes(codes, size)
     texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
     if trim:

@@ -11,6 +11,10 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from ..arrays import Array, Choices, Codes, Flags, Floats, Table, owners
 
 
+def sums(group: Array, amounts: Array, size: int = 0) -> Floats:
+    return np.bincount(group, amounts, size).astype(np.float64)
+
+
 class Model(NamedTuple):
     """State `n` is the end: ending outcomes lead there, and it is worth 0."""
 
@@ -31,13 +35,14 @@ class Model(NamedTuple):
         if choices is not None:
             probability *= np.bincount(choices.pair, choices.chance, len(owner))[pair]
             kept = np.isin(pair, choices.pair)
-            owner, pair = np.unique(owner[pair[kept]], return_inverse=True)
+            owner, place = np.unique(owner[pair[kept]], return_inverse=True)
+            pair = place.astype(np.int32)
             probability = probability[kept] / np.bincount(pair, probability[kept])[pair]
         paid, to = probability * table.reward[kept], np.where(table.target < 0, n, table.target)[kept]
-        return cls(n, owner, np.bincount(pair, paid) * 1.0, np.bincount(pair, abs(paid)) * 1.0, pair, to, probability)
+        return cls(n, owner, sums(pair, paid), sums(pair, abs(paid)), pair, to, probability)
 
     def per_pair(self, of_outcome: Array) -> Floats:
-        return np.bincount(self.pair, of_outcome, len(self.owner)) * 1.0
+        return sums(self.pair, of_outcome, len(self.owner))
 
     def keeping(self, keep: Flags) -> Self:
         rows = keep[self.pair]

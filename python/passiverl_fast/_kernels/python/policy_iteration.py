@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lgmres
 
 from ..arrays import Array, Factorise, Floats, Inverse
-from .model import Model, best_pairs, head_for
+from .model import Model, best_pairs, head_for, sums
 
 ULP = 2.0**-52
 
@@ -42,7 +42,7 @@ def evaluate(model: Model, gamma: float, policy: Array, factorise: Factorise) ->
     )
     value = np.zeros(chain.n + 1)
     for _ in range(4):  # iterative refinement
-        residual = np.bincount(chain.owner, advantages(chain, gamma, value)[0] / out, chain.n + 1) * 1.0
+        residual = sums(chain.owner, advantages(chain, gamma, value)[0] / out, chain.n + 1)
         if np.isfinite(residual).all():
             value += inverse(residual)
         else:

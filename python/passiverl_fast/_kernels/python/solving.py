@@ -66,7 +66,7 @@ def undiscounted(model: Model, factorise: Factorise) -> tuple[Floats, Array, flo
     # One state of a free loop takes the chosen way out and the others walk to it, or all circle for ever.
     taken = np.flatnonzero(~free)[chosen[(chosen >= 0) & (chosen < len(rest.owner))]]
     arrives, walk = head_for(model, model.states_with(taken), free)
-    policy = np.where(arrives, walk, best_pairs(model, free * 1.0))
+    policy = np.where(arrives, walk, best_pairs(model, free.astype(np.float64)))
     policy[model.owner[taken]] = taken
     return value[leader], policy, bound
 

@@ -1,0 +1,297 @@
+"""Odd input, interruptions, threads, forks and too little memory."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+
+import passiverl_fast as prl
+
+WORLD = prl.worlds.aima_4x3()
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
+SANITIZED = "san" in os.environ.get("LD_PRELOAD", "")
+
+
+def harmless_forms(column):
+    column = np.array(column)
+    frozen, unaligned = column.copy(), np.frombuffer(b"\0" + column.tobytes(), column.dtype, offset=1)
+    frozen.setflags(write=False)
+    strided, swapped = np.repeat(column, 2)[::2], column.astype(column.dtype.newbyteorder())
+    return [
+        frozen,
+        unaligned,
+        strided,
+        swapped,
+        column[::-1].copy()[::-1],
+        column.astype(object),
+        column.astype(np.float32),
+        np.ma.array(column),
+        tuple(column),
+    ]
+
+
+def broken_forms(column):
+    n = len(column)
+    poisoned = [
+        [*column[:-1], bad] for bad in (np.nan, np.inf, -np.inf, None, "x", [1, [2]], 10**400, 1e308, -1, 2j, {})
+    ]
+    shapes = [
+        [],
+        column[:-1],
+        np.zeros((n, 0)),
+        np.zeros((n, 2, 2), int),
+        [[1]] * (n - 1) + [[1, 2]],
+        np.array(3),
+        3,
+        "abcd",
+    ]
+    huge = [np.broadcast_to(0, 10**12), range(10**12), np.full(n, 2**63 - 1), np.full(n, 2**64 - 1, np.uint64)]
+    return [
+        *poisoned,
+        *shapes,
+        *huge,
+        np.ma.masked_all(n),
+        iter(column),
+        None,
+        np.zeros(n, "M8[ns]"),
+        np.zeros(n, "i4,i4"),
+    ]
+
+
+def use_log(log):
+    return [
+        prl.adp(log, gamma=0.5).values,
+        prl.td(log, alpha=0.5).values,
+        prl.compare(log, gamma=0.5)["direct"],
+        log.to_frame()["reward"],
+    ]
+
+
+def use_model(mdp):
+    log = prl.sample(mdp, "uniform", episodes=3, max_steps=5, seed=0)
+    return [prl.value_iteration(mdp, gamma=0.5).values, mdp.to_frame()["reward"], log.to_frame()["reward"]]
+
+
+STEPS = {"state": [0, 1, 0, 2], "action": [0, 1, 1, 0], "next_state": [1, 0, 2, 3], "reward": [1.0, 2.0, 0.5, 0.0]}
+ENDS = {"terminated": [False, False, False, True]}
+LOG = STEPS | ENDS | {"episode": [4, 4, 4, 4], "truncated": [0, 0, 0, 0]}
+CONSTRUCTORS = {
+    "from_arrays": (LOG, lambda given: use_log(prl.Episodes.from_arrays(**given))),
+    "from_transitions": (
+        STEPS | ENDS | {"probability": [1.0] * 4},
+        lambda given: use_model(prl.MDP.from_transitions(**given)),
+    ),
+    "policy": ({"policy": [0, 0, 0, 0]}, lambda given: [prl.evaluate(prl.worlds.random_walk(2), **given).values]),
+    "arrays": ({"R": [1.0, 0.0, 2.0, 4.0]}, lambda given: use_model(prl.MDP.from_arrays(np.eye(4), **given))),
+}
+
+
+@pytest.mark.parametrize("name", CONSTRUCTORS)
+def test_layout_of_an_array_makes_no_difference(name):
+    clean, use = CONSTRUCTORS[name]
+    for column in clean:
+        for form in harmless_forms(clean[column]):
+            for found, expected in zip(use(clean | {column: form}), use(clean), strict=True):
+                np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", CONSTRUCTORS)
+def test_broken_columns_work_or_raise_a_plain_error(name):
+    clean, use = CONSTRUCTORS[name]
+    rng, refused = np.random.default_rng(0), 0
+    changes = [{column: form} for column in clean for form in broken_forms(clean[column])]
+    pairs = [changes[a] | changes[b] for a, b in rng.integers(len(changes), size=(150, 2))]
+    everything = [dict.fromkeys(clean, form) for form in broken_forms([0, 0, 0, 1])]
+    for change in changes + pairs + everything:
+        try:
+            use(clean | change)
+        except (ValueError, TypeError):
+            refused += 1
+    assert refused > len(changes)
+
+
+@pytest.mark.parametrize("given", broken_forms([0, 0, 0, 1]), ids=lambda _: "")
+def test_other_constructors_refuse_nonsense(given):
+    for build in (
+        prl.Episodes.from_table,
+        prl.MDP.from_table,
+        prl.Episodes.from_trials,
+        prl.MDP.from_gymnasium,
+        prl.scan,
+        prl.MDP,
+        prl.Episodes,
+    ):
+        with pytest.raises((ValueError, TypeError, FileNotFoundError)):
+            build(given)
+    with pytest.raises((ValueError, TypeError)):
+        prl.MDP.from_arrays(given, given)
+
+
+def test_an_empty_log_has_no_values(api):
+    log = api.sample(WORLD, "uniform", episodes=0)
+    for estimate in (
+        api.td(log, alpha=0.1),
+        api.direct_utility(log),
+        api.adp(log, gamma=0.5),
+        api.q_learning(log, alpha=0.1),
+    ):
+        assert np.isnan(estimate.values).all()
+    assert log.to_frame().is_empty()
+
+
+def slow_exit(chance):
+    return prl.MDP.from_transitions([0, 0], None, [0, 0], [1 - chance, chance], [1, 1], [False, True])
+
+
+def long_calls():
+    log, garnet = prl.sample(WORLD, "uniform", episodes=3000, seed=0), prl.worlds.garnet(3000)
+    ring = np.arange(30_000)
+    long_episode = prl.Episodes.from_arrays(np.tile(ring, 100), np.ones(3_000_000), finished="all")
+    learners = {"td": {"alpha": 0.1}, "adp": "adp"}
+    return {
+        "td": lambda: prl.td(log, alpha=0.1, passes=10**9),
+        "traces": lambda: prl.td(long_episode, alpha=1e-9, lam=1),
+        "q from a log": lambda: prl.q_learning(log, alpha=0.1, passes=10**9),
+        "q by acting": lambda: prl.q_learning(WORLD, alpha=0.1, episodes=10**12),
+        "sweeps": lambda: prl.value_iteration(garnet, sweeps=10**12),
+        "small sweeps": lambda: prl.value_iteration(WORLD, sweeps=10**12),
+        "curves": lambda: prl.learning_curves(WORLD, "uniform", learners=learners, episodes=100, runs=10**9),
+        "sample": lambda: [prl.sample(garnet, "uniform", episodes=2, max_steps=10**7) for _ in range(10**4)],
+        "solve": lambda: [prl.evaluate(prl.worlds.random_walk(300_000)) for _ in range(10**4)],
+    }, log
+
+
+@posix_only
+def test_ctrl_c_stops_every_long_call_and_leaves_inputs_usable():
+    calls, log = long_calls()
+    before = prl.adp(log).values
+    for name, call in calls.items():
+        sent = []
+
+        def interrupt(sent=sent):
+            sent.append(time.perf_counter())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.25, interrupt).start()
+        with pytest.raises(KeyboardInterrupt):
+            call()
+        assert time.perf_counter() - sent[0] < (5 if SANITIZED else 0.5), name
+        signal.signal(signal.SIGINT, previous)
+    assert prl.adp(log).values.tolist() == before.tolist()
+
+
+def work(mdp, log):
+    results = (
+        prl.value_iteration(mdp, gamma=0.95),
+        prl.adp(log, gamma=0.9),
+        prl.direct_utility(log, gamma=0.9),
+        prl.td(log, alpha=0.1),
+    )
+    drawn = prl.sample(mdp, "uniform", episodes=1000, max_steps=100, seed=1)
+    curves = prl.learning_curves(WORLD, "uniform", learners={0: {"alpha": 0.1}}, episodes=100, runs=200, seed=0)
+    return (
+        [result.values.tobytes() for result in results],
+        prl.estimate_model(drawn).count(0, 0, 0),
+        curves.error[0].tobytes(),
+    )
+
+
+@pytest.fixture(scope="module")
+def shared():
+    mdp = prl.worlds.garnet(2000)
+    return mdp, prl.sample(mdp, "uniform", episodes=3000, max_steps=100, seed=0)
+
+
+def test_threads_share_models_and_logs(shared):
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda _: work(*shared), range(6)))
+    assert answers == [work(*shared)] * 6
+
+
+def test_threads_build_large_logs_and_models():
+    rng = np.random.default_rng(0)
+    state, episode = (
+        rng.integers(2**60, size=50_000)[rng.integers(50_000, size=400_000)],
+        rng.integers(9999, size=400_000),
+    )
+    log = prl.Episodes.from_arrays(state, np.ones(len(state)), action=episode % 3, episode=episode, finished="all")
+    assert prl.q_learning(log, alpha=1, gamma=0).values.tolist() == prl.adp(log, gamma=0).values.round(9).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("method", [m for m in ("fork", "spawn") if m in multiprocessing.get_all_start_methods()])
+def test_other_processes(shared, method):
+    if method == "fork" and sys.platform == "darwin":
+        pytest.skip("fork is unsafe on macOS")
+    expected = work(*shared)
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context(method)) as pool:
+        assert pool.submit(work, *shared).result(timeout=200) == expected
+
+
+TOO_LARGE = {
+    "episodes": lambda: prl.sample(WORLD, "uniform", episodes=10**12),
+    "steps": lambda: prl.sample(slow_exit(1e-12), episodes=3),
+    "cut-off steps": lambda: prl.sample(prl.worlds.garnet(9), "uniform", episodes=10**6, max_steps=10**6),
+    "curves": lambda: prl.learning_curves(slow_exit(1e-12), learners={0: "direct"}, episodes=5, runs=5),
+    "long curves": lambda: prl.learning_curves(WORLD, "uniform", learners={0: "direct"}, episodes=10**12, runs=1),
+    "model": lambda: prl.worlds.garnet(10**12),
+    "walk": lambda: prl.worlds.random_walk(10**12),
+    "step sizes": lambda: prl.td(prl.sample(WORLD, "uniform", episodes=9), alpha=lambda n: 1 / n, passes=10**12),
+}
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_what_would_not_fit_is_refused(name):
+    with pytest.raises(MemoryError, match=r"would need about .* GB"):
+        TOO_LARGE[name]()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or SANITIZED, reason="needs a limit on the address space")
+def test_under_a_memory_cap():
+    script = """
+import resource, numpy as np, psutil, passiverl_fast as prl
+world = prl.worlds.aima_4x3()
+log = prl.sample(prl.worlds.garnet(200_000, 2, 20), "uniform", episodes=100_000, max_steps=100)
+cap = psutil.Process().memory_info().vms + 150_000_000
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for call in (lambda: prl.sample(world, "uniform", episodes=2_000_000), lambda: prl.estimate_model(log)):
+    try:
+        call()
+    except MemoryError as error:
+        print(error)
+print(len(prl.sample(world, "uniform", episodes=1000)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100, check=True)
+    refused, ran_out, small = done.stdout.splitlines()
+    assert "GB is free" in refused
+    assert "memory" in ran_out
+    assert small == "1000"
+
+
+def test_too_many_states_and_actions_to_count():
+    labels = np.arange(2**21)
+    with pytest.raises(ValueError, match="too many states and actions"):
+        prl.estimate_model(prl.Episodes.from_arrays(labels, 0.0 * labels, action=labels, finished="all"))
+
+
+def test_frames_do_not_share_memory_with_the_caller():
+    reward = np.ones(3)
+    log = prl.Episodes.from_table(pl.DataFrame({"state": [0, 1, 2], "reward": reward}), finished="all")
+    reward[:] = 7
+    assert prl.direct_utility(log)[0] == 3
+
+
+def test_importing_is_light():
+    script = "import sys, passiverl_fast; print({'scipy', 'polars', 'matplotlib', 'dask', 'rich'} & set(sys.modules))"
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
+    )
