@@ -70,9 +70,12 @@ class RunByRun final : public Learner {
 
   void forget() override { runs_.assign(seats, Run(experiment_)); }
 
-  void learn(View<View<Index>> episodes, double* squares) override {
-    for (Count seat = 0; seat < length(episodes); ++seat) {
-      squares[seat * experiment_.learners() + place_] = runs_[seat].learn(experiment_, episodes[seat], team_);
+  void learn(const Lesson& lesson, double* squares) override {
+    for (Count seat = 0; seat < lesson.runs; ++seat) {
+      for (Count e = 0; e < lesson.length; ++e, team_.check()) {
+        squares[Lesson::cell(seat, e, experiment_.learners()) + place_] =
+            runs_[seat].learn(experiment_, lesson.episodes[seat][e], team_);
+      }
     }
   }
 

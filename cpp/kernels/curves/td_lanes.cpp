@@ -48,44 +48,74 @@ class TdLanes final : public Learner {
     }
   }
 
-  void learn(View<View<Index>> episodes, double* squares) override {
-    with_wide_vectors([&] {
-      // Spelled out, a gamma of 1 costs no multiplication.
-      if (is_plain_) experiment_.gamma == 1 ? learn_in_turns(episodes, 1) : learn_in_turns(episodes, experiment_.gamma);
-      for (int seat = 0; seat < length(episodes); ++seat) {
-        if (!is_plain_) learn_with_visits(episodes[seat], values_of(seat), visits_.data() + seat * n_);
-        Value sum{};
-        for (const Index s : experiment_.scored) {
-          const Value error = -experiment_.truth[s] + values_of(seat)[s];
-          sum = sum + error * error;
-        }
-        for (int lane = 0; lane < used(); ++lane)
-          squares[seat * experiment_.learners() + members_[lane]] = sum.lane[lane];
+  void learn(const Lesson& lesson, double* squares) override {
+    if (is_plain_) return learn_in_turns(lesson, squares);
+    for (int seat = 0; seat < lesson.runs; ++seat) {
+      for (int e = 0; e < lesson.length; ++e) {
+        with_wide_vectors(
+            [&] { learn_with_visits(lesson.episodes[seat][e], values_of(seat), visits_.data() + seat * n_); });
+        score(seat, e, squares);
       }
-    });
+    }
   }
 
  private:
-  // A step of each run in turn, for as long as its episode lasts.
-  void learn_in_turns(View<View<Index>> episodes, double gamma) {
-    struct Seat {
-      View<Index> episode;
-      Value* value;
-    };
-    std::array<Seat, seats> left{};
-    for (int seat = 0; seat < length(episodes); ++seat) left[seat] = {episodes[seat], values_of(seat)};
-    const Value alpha = constant_;
-    const Move* const moves = moves_.data();
-    for (std::size_t t = 0, n = episodes.size(); n > 0; --n) {
-      const auto shortest = std::ranges::min_element(left.begin(), left.begin() + n, {},
-                                                     [](const Seat& seat) { return seat.episode.size(); });
-      for (const std::size_t end = shortest->episode.size(); t < end; ++t) {
-        for (const Seat& seat : std::span(left.data(), n)) {
-          const Move move = moves[seat.episode[t]];
-          td_step(seat.value, move.state, move.reward, move.ahead, gamma, alpha);
-        }
+  void score(int seat, int episode, double* squares) {
+    with_wide_vectors([&] {
+      const Value* value = values_of(seat);
+      Value sum{};
+      for (const Index s : experiment_.scored) {
+        const Value error = -experiment_.truth[s] + value[s];
+        sum = sum + error * error;
       }
-      *shortest = left[n - 1];
+      scores_ = sum;
+    });
+    double* cell = squares + Lesson::cell(seat, episode, experiment_.learners());
+    for (int lane = 0; lane < used(); ++lane) cell[members_[lane]] = scores_.lane[lane];
+  }
+
+  struct Run {
+    const Index *at, *end;  // in its episode
+    Value* value;
+    int seat, episode;
+  };
+
+  // A step of each of n runs in turn. It is compiled apart, so that all it needs stays in registers.
+  template <int n>
+  void take_turns(const Run* runs, Count steps) {
+    with_wide_vectors([&] {
+      std::array<const Index*, n> at;
+      std::array<Value*, n> value;
+      for (int i = 0; i < n; ++i) at[i] = runs[i].at, value[i] = runs[i].value;
+      const auto go = [at, value, steps, alpha = constant_, moves = moves_.data()](double gamma) {
+        for (Count t = 0; t < steps; ++t) {
+          for (int i = 0; i < n; ++i) {
+            const Move& move = moves[at[i][t]];
+            td_step(value[i], move.state, move.reward, move.ahead, gamma, alpha);
+          }
+        }
+      };
+      // Spelled out, a gamma of 1 costs no multiplication.
+      experiment_.gamma == 1 ? go(1) : go(experiment_.gamma);
+    });
+  }
+
+  void learn_in_turns(const Lesson& lesson, double* squares) {
+    const auto begin = [&](int seat, int episode) {
+      const View<Index> sides = lesson.episodes[seat][episode];
+      return Run{sides.data(), sides.data() + sides.size(), values_of(seat), seat, episode};
+    };
+    Run runs[seats];
+    for (int seat = 0; seat < lesson.runs; ++seat) runs[seat] = begin(seat, 0);
+    for (Count n = lesson.runs; n > 0;) {
+      Run& first_over = *std::ranges::min_element(runs, runs + n, {}, [](const Run& run) { return run.end - run.at; });
+      const Count steps = first_over.end - first_over.at;
+      constexpr std::array turns{&TdLanes::take_turns<1>, &TdLanes::take_turns<2>, &TdLanes::take_turns<3>,
+                                 &TdLanes::take_turns<seats>};
+      (this->*turns[n - 1])(runs, steps);
+      for (int i = 0; i < n; ++i) runs[i].at += steps;
+      score(first_over.seat, first_over.episode, squares);
+      first_over = first_over.episode + 1 < lesson.length ? begin(first_over.seat, first_over.episode + 1) : runs[--n];
     }
   }
 
@@ -121,7 +151,7 @@ class TdLanes final : public Learner {
   std::vector<Index> members_;
   double lam_;
   bool is_plain_ = true;
-  Value constant_{};
+  Value constant_{}, scores_{};
   std::vector<Value> values_, alpha_, schedule_;
   Vector<Count> visits_;
   Traces traces_;

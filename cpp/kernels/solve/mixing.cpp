@@ -1,7 +1,5 @@
 #include "kernels/solve/mixing.hpp"
 
-#include <ranges>
-
 namespace prl {
 namespace {
 
@@ -33,6 +31,7 @@ FastMixing::FastMixing(const Problem& problem, Solution& solution, Team& team)
       longest = std::max(longest, problem.first_outcome[pair + 1] - problem.first_outcome[pair]);
     }
     first_[s + 1] = first_[s] + longest;
+    has_choice_ |= problem.first_pair[s + 1] - problem.first_pair[s] > 1;
   }
   entries_.resize(first_.back());
 }
@@ -132,9 +131,6 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
   const auto add = [](Sweep a, Sweep b) {
     return Sweep{std::max(a.residual, b.residual), std::max(a.size, b.size), a.switched + b.switched};
   };
-  const bool has_choice =
-      problem_.n_pairs() > std::ranges::count_if(std::views::iota(0, problem_.n_states()),
-                                                 [&](Index s) { return first_[s] < first_[s + 1]; });
   double allowed = infinity;
   while (!gave_up_) {
     const Sweep sweep = team_.reduce(problem_.n_states(), grain_, Sweep{}, improve, add);
@@ -145,7 +141,7 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
     allowed = std::min(allowed / 2, 4 * sweep.residual);
     extract(policy);
     // The less settled the policy, the less it is worth evaluating well.
-    const double unsettled = has_choice * static_cast<double>(sweep.switched) / problem_.n_states();
+    const double unsettled = has_choice_ * static_cast<double>(sweep.switched) / problem_.n_states();
     const double reduction = std::max({std::min(unsettled, 0.1), goal / sweep.residual / 2, 4e-6});
     gave_up_ = !correct(value, sweep.residual, reduction);
     // The proof's own sweep will check the last correction.

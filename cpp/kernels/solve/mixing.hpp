@@ -24,7 +24,7 @@ class FastMixing final : public Method {
   Solution& solution_;
   Team& team_;
   Count grain_;
-  bool gave_up_ = false;
+  bool has_choice_ = false, gave_up_ = false;
   Vector<double> residual_;
 
   // The policy's chain. It only finds corrections, so single precision will do.

@@ -108,11 +108,10 @@ class OnHandover:
     """How steps move what open steps hand over: their next state's value and, with waits, the wait as well."""
 
     def __init__(self, evidence: Evidence, handover: Handover, target: Codes, worth: Floats) -> None:
-        steps, fit, counts = evidence.steps, evidence.fit, handover.counts
+        steps, fit = evidence.steps, evidence.fit
         self.evidence, self.handover = evidence, handover
         self.cell = cell = handover.cells_of(steps.state, steps.actions(), target, steps.reward)
-        ahead = fit.ahead(counts.outcome_states(), counts.target, fit.values)
-        expected = handover.expected(ahead + handover.has_waits * counts.reward) / evidence.unit
+        expected = fit.worth_of_heirs / evidence.unit
         # An heir counts for all that it inherits, less what it takes from the other heirs of each earlier cell.
         at_risk = np.maximum(handover.open_weight + handover.heir_weight, 1)
         taken = handover.sum_so_far(handover.boost * expected * handover.open_weight / at_risk)
