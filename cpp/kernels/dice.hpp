@@ -41,6 +41,7 @@ class Dice {
   Index roll(Index row, Random& random) const { return settle(sides.data(), toss(die(row), random.next())); }
 
   Count size() const { return length(faces); }
+  bool fit_cache() const { return size() < 1 << 19; }
 
  private:
   Vector<Index> first_;

@@ -10,15 +10,19 @@ namespace {
 constexpr double untried = -std::numeric_limits<double>::infinity();
 
 // The best of some action values, or 0 if there is none.
-double best_of(const double* q, const double* end) {
-  double best = untried;
-  for (; q < end; ++q) best = std::max(best, *q);
-  return best == untried ? 0 : best;
+double best_of(const double* q, Count n) {
+  if (n == 0) return 0;
+  double best = *q;
+  for (Count i = 1; i < n; ++i) best = std::max(best, q[i]);
+  if (best == untried) [[unlikely]] {
+    return 0;
+  }
+  return best;
 }
 
 // Ties are broken at random, or an agent that knows nothing would repeat its first action.
 Index greedy(const double* q, Index n_actions, Random& random) {
-  const double best = best_of(q, q + n_actions);
+  const double best = best_of(q, n_actions);
   Index ties = 0, chosen = 0;
   for (Index action = n_actions; action-- > 0;) {
     ties += q[action] == best;
@@ -31,7 +35,8 @@ Index greedy(const double* q, Index n_actions, Random& random) {
 template <class FirstPair>
 void update(double* q, const FirstPair& first_pair, Index pair, double reward, Index target, double gamma,
             double alpha) {
-  const double ahead = ends(target) ? 0 : best_of(q + first_pair(target), q + first_pair(target + 1));
+  const double ahead =
+      ends(target) ? 0 : best_of(q + first_pair(target), first_pair(Count{target} + 1) - first_pair(target));
   q[pair] += alpha * td_error(q[pair], reward, gamma, ahead);
 }
 
@@ -46,7 +51,7 @@ void for_each_pair(const Steps& steps, const FirstPair& first_pair, Count begin,
     const Index missing = steps.n_states;
     Index pairs[batch_size + lead] = {};
     for (Count i = 0, known = std::min(size + lead, steps.size() - first); i < known; ++i) {
-      pairs[i] = first_pair(state[first + i]) + action[first + i];
+      pairs[i] = static_cast<Index>(first_pair(state[first + i]) + action[first + i]);
     }
     for (Count i = 0; i < size; ++i) {
       fetch(pairs[i + lead]);
@@ -93,18 +98,21 @@ ActionValues learn_from(const Steps& steps, const FirstPair& first_pair, const S
 
 ActionValues q_from_steps(const Steps& steps, View<Index> first_pair, const StepSize& alpha, double gamma, Count passes,
                           Team& team) {
-  if (first_pair.back() == Count{steps.n_states} * steps.n_actions) {
-    return learn_from(
-        steps, [width = steps.n_actions](Index state) { return state * width; }, alpha, gamma, passes, team);
+  const auto with_rows = [&](auto first) { return learn_from(steps, first, alpha, gamma, passes, team); };
+  if (first_pair.back() != Count{steps.n_states} * steps.n_actions) {
+    return with_rows([first = first_pair.data()](Count state) { return first[state]; });
   }
-  return learn_from(
-      steps, [first = first_pair.data()](Index state) { return first[state]; }, alpha, gamma, passes, team);
+  // The usual numbers of actions are spelled out, so that the maximum needs no loop.
+  if (steps.n_actions == 2) return with_rows([](Count state) { return 2 * state; });
+  if (steps.n_actions == 3) return with_rows([](Count state) { return 3 * state; });
+  if (steps.n_actions == 4) return with_rows([](Count state) { return 4 * state; });
+  return with_rows([width = steps.n_actions](Count state) { return width * state; });
 }
 
 ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepSize& alpha, double gamma,
                          double epsilon, Count episodes, Count patience, Team& team) {
   ActionValues learned{Vector<double>(first_pair.back(), 0.0), Vector<Count>(first_pair.back(), 0), {}};
-  const auto first = [first = first_pair.data()](Index state) { return first[state]; };
+  const auto first = [first = first_pair.data()](Count state) { return first[state]; };
   Pulse pulse(team);
   for (Count episode = 0; episode < episodes; ++episode) {
     Random random(world.seed, episode);

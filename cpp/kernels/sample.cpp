@@ -40,7 +40,7 @@ class Notebook final : public Spectator {
   template <class Action>
   void spell_out(const Dice& moves, Sample& log, Action* actions) {
     const Dice::Face* faces = moves.faces.data();
-    const bool fits_cache = moves.size() < 1 << 15;
+    const bool fits_cache = moves.fit_cache();
     Pulse pulse(team_);
     for (Count episode = begin_; episode < end_; ++episode) {
       const Index* sides = at_[episode - begin_];

@@ -1,9 +1,18 @@
 #include "kernels/td.hpp"
 
+#include <bit>
+
 #include "core/batches.hpp"
 
 namespace prl {
 namespace {
+
+std::pair<Index, Index> two_at(const Index* at) {
+  static_assert(std::endian::native == std::endian::little);
+  std::int64_t both;
+  std::memcpy(&both, at, sizeof both);
+  return {static_cast<Index>(both), static_cast<Index>(both >> 32)};
+}
 
 template <class AlphaOf>
 void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& alpha_of, Team& team) {
@@ -16,24 +25,30 @@ void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& al
   const auto learn = [&](Count first, Count size, const Index* ahead) {
     const Index* state = steps.state.data() + first;
     const double* reward = steps.reward.data() + first;
-    const auto update = [=, alpha = alpha_of](Count i) {
-      td_step(values, state[i], reward[i], ahead[i], gamma, alpha(state[i]));
+    const auto update = [=, alpha = alpha_of](Index here, Count i, Index there) {
+      td_step(values, here, reward[i], there, gamma, alpha(here));
     };
-    const auto run = [&](const auto& step) {
-      Count i = 0;
-      const bool fits_cache = missing < 1 << 16;
-      for (; i < batch_size && first + 3 * batch_size <= steps.size(); i += 8) {
-        prefetch(reward + i + 2 * batch_size);
-        prefetch(state + i + 2 * batch_size);
-        for (Count j = 0; j < 8 && !fits_cache; ++j) prefetch(values + state[i + j + 64]);
-        for (Count j = 0; j < 8; ++j) step(i + j);
+    if (std::exchange(has_missing, false) || first + 3 * batch_size > steps.size()) {
+      for (Count i = 0; i < size; ++i) {
+        prefetch(values + steps.state[std::min(first + i + 64, steps.size() - 1)]);
+        if (ahead[i] != missing) update(state[i], i, ahead[i]);
       }
-      for (; i < size; ++i) step(i);
+      return;
+    }
+    const auto run = [=](auto fits_cache) {
+      for (Count i = 0; i < batch_size; i += 8) {
+        prefetch(reward + i + 2 * batch_size), prefetch(state + i + 2 * batch_size);
+
+        for (Count j = i; j < i + 8; j += 2) {
+          if (!fits_cache) prefetch(values + state[j + 96]), prefetch(values + state[j + 97]);
+          // Loads are what limits this loop, so states are read two at a time.
+          const auto [here, next] = two_at(state + j);
+          const auto [there, beyond] = two_at(ahead + j);
+          update(here, j, there), update(next, j + 1, beyond);
+        }
+      }
     };
-    if (!std::exchange(has_missing, false)) return run(update);
-    run([&](Count i) {
-      if (ahead[i] != missing) update(i);
-    });
+    missing < 1 << 16 ? run(std::true_type()) : run(std::false_type());
   };
   for_each_batch(steps, 0, steps.size(), team, learn, slot_of);
 }

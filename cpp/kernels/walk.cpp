@@ -71,7 +71,7 @@ void Walker::finish(int lane, int round, Spectator& spectator) {
 }
 
 void Walker::play(Spectator& spectator) {
-  const bool fits_cache = world_.moves.size() < 1 << 16;
+  const bool fits_cache = world_.moves.fit_cache();
   for (;;) {
     while (in_play_ < lanes && begin(in_play_, 0, spectator)) ++in_play_;
     if (in_play_ == 0) return;

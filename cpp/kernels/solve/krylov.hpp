@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/dispatch.hpp"
 #include "kernels/solve/matrix.hpp"
 
 namespace prl {
@@ -34,17 +35,20 @@ class Krylov {
     next.effect.resize(x.size());
     inverse(residual, next.move);
     for (Index i = 0; i < matrix.rows(); ++i) next.effect[i] = -matrix.drift(i, next.move.data(), next.move[i]);
-    for (const Direction& earlier : std::span(directions_).first(used_)) {
-      const double overlap = dot(earlier.effect, next.effect) / earlier.square;
-      add_scaled(next.effect, -overlap, earlier.effect);
-      add_scaled(next.move, -overlap, earlier.move);
-    }
-    next.square = dot(next.effect, next.effect);
-    const double distance = dot(next.effect, residual) / next.square;
-    if (!std::isfinite(distance)) return;
-    add_scaled(x, distance, next.move);
-    add_scaled(residual, -distance, next.effect);
-    ++used_;
+    double distance = 0;
+    with_wide_vectors([&] {
+      for (const Direction& earlier : std::span(directions_).first(used_)) {
+        const double overlap = dot(earlier.effect, next.effect) / earlier.square;
+        add_scaled(next.effect, -overlap, earlier.effect);
+        add_scaled(next.move, -overlap, earlier.move);
+      }
+      next.square = dot(next.effect, next.effect);
+      distance = dot(next.effect, residual) / next.square;
+      if (!std::isfinite(distance)) return;
+      add_scaled(x, distance, next.move);
+      add_scaled(residual, -distance, next.effect);
+    });
+    used_ += std::isfinite(distance);
   }
 
  private:

@@ -31,16 +31,19 @@ Change sweep(const Matrix& matrix, View<double> b, std::span<double> x) {
 }  // namespace
 
 bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
-  const int batch = 8;
-  Change halfway, last;
-  for (int sweeps = 1; sweeps <= batch; ++sweeps, context_.team.check()) {
-    last = sweep(matrix_, b, x);
-    if (last.largest <= goal) return true;
-    if (sweeps == batch / 2) halfway = last;
-  }
-  if (last.largest <= 2 * rounding_floor(x)) return true;
-  grace_ -= batch;
-  slow_batches_ = grace_ > 0 || last.total < std::pow(0.98, batch / 2) * halfway.total ? 0 : slow_batches_ + 1;
+  constexpr int stretch = 4;
+  const auto sweep_a_stretch = [&] {
+    for (int sweeps = 1; sweeps < stretch; ++sweeps, context_.team.check()) {
+      for (Index i = 0; i < matrix_.rows(); ++i) x[i] = matrix_.ahead(i, x.data(), b[i]);
+    }
+    grace_ -= stretch;
+    return sweep(matrix_, b, x);
+  };
+  const Change halfway = sweep_a_stretch();
+  if (halfway.largest <= goal) return true;
+  const Change last = sweep_a_stretch();
+  if (last.largest <= std::max(goal, 2 * rounding_floor(x))) return true;
+  slow_batches_ = grace_ > 0 || last.total < std::pow(0.98, stretch) * halfway.total ? 0 : slow_batches_ + 1;
   return false;
 }
 

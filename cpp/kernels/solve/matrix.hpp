@@ -16,13 +16,22 @@ struct Matrix {
 
   // The Bellman operator for one row, without the reward: the expected change of x over the move.
   double drift(Index row, const double* x, double here) const {
-    double change = -leak[row] * here;
-    for (Index k = first[row]; k < first[row + 1]; ++k) change += entry[k] * (x[column[k]] - here);
-    return change;
+    return fold(row, -leak[row] * here, [=](Index state) { return x[state] - here; });
   }
 
   double ahead(Index row, const double* x, double sum) const {
-    for (Index k = first[row]; k < first[row + 1]; ++k) sum += entry[k] * x[column[k]];
+    return fold(row, sum, [=](Index state) { return x[state]; });
+  }
+
+  // Most rows are short, and a loop over so few entries would cost as much as the entries.
+  template <class Term>
+  double fold(Index row, double sum, const Term& term) const {
+    const Index *to = column.data() + first[row], size = first[row + 1] - first[row];
+    const double* chance = entry.data() + first[row];
+    const auto at = [&](Index k) { return chance[k] * term(to[k]); };
+    if (size == 3) return (sum + at(0)) + (at(1) + at(2));
+    if (size == 4) return (sum + at(0) + at(1)) + (at(2) + at(3));
+    for (Index k = 0; k < size; ++k) sum += at(k);
     return sum;
   }
 
