@@ -37,7 +37,8 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
                                   double tolerance, const Context& context) {
   if (!loops.any()) return solve_by_components(problem, before, false, tolerance, context);
   const Index n = problem.n_states();
-  auto [paying, undefined] = weigh_loops(problem, before, loops, context);
+  LoopRewards rewards = weigh_loops(problem, before, loops, context);
+  Vector<Index>& paying = rewards.paying;
   Mask keep = safe_pairs(problem, before, loops, paying, context.team), may_pay(n);
   steer(paying, before, keep, context.team);
   for (Index s = 0; s < n; ++s) may_pay[s] = paying[s] != no_pair;
@@ -48,7 +49,7 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
     none.undefined = none.undefined_states.empty() ? Undefined::no : why;
     return none;
   };
-  if (Solution none = refusal(undefined, Undefined::balanced_loop); none.undefined != Undefined::no) return none;
+  if (Solution none = refusal(rewards.balanced, Undefined::balanced_loop); none.undefined != Undefined::no) return none;
   before.spread(may_pay, context.team);
   if (Solution none = refusal(may_pay, Undefined::both_infinities); none.undefined != Undefined::no) return none;
 
