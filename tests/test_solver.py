@@ -50,6 +50,11 @@ def test_deep_chain_with_a_wait_in_every_state():
     assert set(result.policy.values()) == {0}
 
 
+def test_a_fair_walk_over_a_million_states():
+    n = 1_000_000
+    assert_proven(prl.evaluate(prl.worlds.random_walk(n)), np.append(np.arange(n + 1) / (n + 1), 0), 1e-4)
+
+
 def test_a_million_states_in_a_row():
     s = np.arange(1_000_000)
     mdp = prl.MDP.from_transitions(s, None, s + 1, np.ones(len(s)), np.ones(len(s)), terminal=[len(s)])

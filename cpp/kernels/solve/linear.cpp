@@ -47,16 +47,17 @@ bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
   return false;
 }
 
-void LinearSolver::skip_sweeps_if_core_is_small() {
-  if (sweeps_suffice() && core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4)
+void LinearSolver::skip_needless_sweeps() {
+  if (!sweeps_suffice()) return;
+  if (Elimination::suits(matrix_) || core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4)
     slow_batches_ = patience;
 }
 
 bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
-  if (matrix_.rows() <= Elimination::largest) return solve_part(matrix_, b, x, goal);
   while (sweeps_suffice()) {
     if (relax(b, x, goal)) return true;
   }
+  if (!core_ && Elimination::suits(matrix_)) return solve_part(matrix_, b, x, goal);
   if (!core_) core_.emplace(matrix_, context_.team);
   return core_->solve(b, x, [&](View<double> core_b, std::span<double> core_x) {
     return solve_part(core_->matrix(), core_b, core_x, goal);
@@ -64,9 +65,15 @@ bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
 }
 
 bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<double> x, double goal) {
-  if (matrix.rows() <= Elimination::largest) {
-    if (!std::exchange(is_eliminated_, true)) elimination_.factor(matrix);
+  if (!is_eliminated_ && Elimination::suits(matrix)) elimination_.factor(matrix, context_.team), is_eliminated_ = true;
+  if (is_eliminated_) {
     elimination_.solve(b, x);
+    // Rounding piles up along a long chain, and solving once more for the residual takes it out.
+    if (matrix.rows() > Elimination::largest) {
+      Vector<double> change(x.size());
+      for (Index i = 0; i < matrix.rows(); ++i) change[i] = b[i] + matrix.drift(i, x.data(), x[i]);
+      if (largest_magnitude(change) > goal) elimination_.solve(change, change), add_scaled(x, 1, change);
+    }
     return true;
   }
   const Vector<double> start(x.begin(), x.end());

@@ -8,7 +8,7 @@
 
 namespace prl {
 
-// Solves the equations of one policy after another. Small ones are eliminated. Large ones get in-place sweeps,
+// Solves the equations of one policy after another. Small and thin ones are eliminated. Others get in-place sweeps,
 // then multigrid, then sparse LU, moving on when progress is too slow.
 class LinearSolver {
  public:
@@ -26,8 +26,8 @@ class LinearSolver {
     return matrix_;
   }
 
-  // Sweeps are not worth trying on a chain most of which follows by substitution.
-  void skip_sweeps_if_core_is_small();
+  // Sweeps are not worth trying on a chain that is thin, or most of which follows by substitution.
+  void skip_needless_sweeps();
 
   bool sweeps_suffice() const { return slow_batches_ < patience; }
 

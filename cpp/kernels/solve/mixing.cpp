@@ -156,10 +156,10 @@ Method::Progress FastMixing::approach(double residual) {
   return solve([&](Index pair) { return problem_.pay[pair].mean; }, solution_.value, solution_.policy, residual);
 }
 
-bool FastMixing::count_steps(View<double> excess, Values& steps) {
+bool FastMixing::count_steps(View<double> excess, StepPay step_pay, Values& steps) {
   const double worst = std::ranges::max(excess);
   Vector<Index> policy = solution_.policy;
-  return solve([&](Index pair) { return step_pay(excess[pair], worst); }, steps, policy, step_residual) ==
+  return solve([&](Index pair) { return step_pay(excess[pair], worst); }, steps, policy, step_pay.residual()) ==
          Progress::reached;
 }
 

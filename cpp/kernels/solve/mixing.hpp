@@ -11,7 +11,7 @@ class FastMixing final : public Method {
   FastMixing(const Problem& problem, Solution& solution, Team& team);
 
   Progress approach(double residual) override;
-  bool count_steps(View<double> excess, Values& steps) override;
+  bool count_steps(View<double> excess, StepPay step_pay, Values& steps) override;
   bool gave_up() const { return gave_up_; }
 
  private:

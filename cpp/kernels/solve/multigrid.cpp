@@ -90,7 +90,7 @@ Multigrid::Multigrid(const Matrix& matrix, Team& team) : finest_(matrix), team_(
     }
     levels_.push_back(std::move(level));
   }
-  coarsest_.factor(matrix_at(levels_.size()));
+  coarsest_.factor(matrix_at(levels_.size()), team);
 }
 
 void Multigrid::cycle(std::size_t depth, View<double> b, std::span<double> x) {

@@ -33,7 +33,7 @@ void PolicySteps::begin(const Component& component) {
   chosen_pay_.resize(n);
   followed_.assign(n, no_pair);
   follow(component.pay, policy_);
-  linear_.skip_sweeps_if_core_is_small();
+  linear_.skip_needless_sweeps();
 }
 
 PolicySteps::Sweep PolicySteps::improve(View<double> pay, Vector<double>& value, Vector<Index>& policy, double margin,
@@ -149,14 +149,14 @@ Method::Progress PolicySteps::approach(double residual) {
   return progress;
 }
 
-bool PolicySteps::count_steps(View<double> excess, Values& steps) {
+bool PolicySteps::count_steps(View<double> excess, StepPay step_pay, Values& steps) {
   const Component& component = *component_;
   Vector<double> pay(component.moves.rows()), count(component.size(), 0.0);
   for (Index pair = 0; pair < length(pay); ++pair) pay[pair] = excess[component.source[pair]] / component.leaving[pair];
   const double worst = std::ranges::max(pay);
   for (double& paid : pay) paid = step_pay(paid, worst);
   Vector<Index> policy = policy_;
-  solve(pay, count, policy, step_residual);
+  solve(pay, count, policy, step_pay.residual());
   for (Index s = 0; s < component.size(); ++s) steps[component.states[s]] = count[s];
   return true;
 }

@@ -16,7 +16,7 @@ class PolicySteps final : public Method {
   void begin(const Component& component);
 
   Progress approach(double residual) override;
-  bool count_steps(View<double> excess, Values& steps) override;
+  bool count_steps(View<double> excess, StepPay step_pay, Values& steps) override;
 
  private:
   struct Sweep {

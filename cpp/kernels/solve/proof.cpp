@@ -112,10 +112,15 @@ double Proof::drive(Method& method, View<Index> states, double budget) {
     bound = std::min(bound, shaped);
     if (bound <= budget) break;
     if (!has_steps || shaped == infinity) {
-      has_steps = method.count_steps(excess_, steps_);
+      has_steps = method.count_steps(excess_, {1}, steps_);
       if (has_steps) bound = std::min(bound, bound_along(steps_, states));
     }
-    if (bound <= budget || progress == Method::Progress::at_rounding) break;
+    const bool at_rounding = progress == Method::Progress::at_rounding;
+    // Often only a few states have the worst excess, and charging each state its own proves much more.
+    if (at_rounding && bound > 100 * budget && bound < infinity && method.count_steps(excess_, {1.0 / 256}, steps_)) {
+      bound = std::min(bound, bound_along(steps_, states));
+    }
+    if (bound <= budget || at_rounding) break;
     residual = std::min(residual, worst) * (bound < infinity ? budget / bound / 4 : 1e-4);
   }
   for (const Index s : states) steps_[s] = 0;

@@ -6,6 +6,17 @@
 
 namespace prl {
 
+// The problem that `count_steps` solves. A pair earns its share of the worst excess, but at least `least`,
+// and pairs that are far from the best pay dearly.
+struct StepPay {
+  double least;
+
+  double operator()(double excess, double worst) const {
+    return excess < 0 ? least + std::max(excess / (2 * worst), -1e30) : std::max(excess / worst, least);
+  }
+  double residual() const { return least / 4; }
+};
+
 // A way to solve a set of states, given the values of the states outside it.
 class Method {
  public:
@@ -18,14 +29,8 @@ class Method {
 
   // Roughly the most steps that remain in the set, for policies whose pairs are all close to the best.
   // `excess` is how far each pair may beat its state's value; far worse pairs are very negative.
-  virtual bool count_steps(View<double> excess, Values& steps) = 0;
+  virtual bool count_steps(View<double> excess, StepPay step_pay, Values& steps) = 0;
 };
-
-// What a pair earns in `count_steps`, where `worst` is the largest excess.
-inline double step_pay(double excess, double worst) { return 1 + std::clamp(excess / (2 * worst), -1e30, 0.0); }
-
-// How closely `count_steps` has to solve its problem.
-inline constexpr double step_residual = 0.25;
 
 class Proof {
  public:

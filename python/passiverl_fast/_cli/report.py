@@ -56,15 +56,15 @@ def report(
 def _print_csv(frame: pl.DataFrame) -> None:
     import polars as pl
 
-    from .._foundations.tables.writing import _as_plain_text, _for_spreadsheets
+    from .._foundations.tables.writing import as_plain_text, for_spreadsheets
 
     def safe(column: pl.Series) -> pl.Series:
         """A pipe often ends at a terminal after all."""
-        column = _as_plain_text(column) if column.dtype == pl.Object else column
+        column = as_plain_text(column) if column.dtype == pl.Object else column
         if column.dtype == pl.String and len(unsafe := column.filter(column.str.contains(UNSAFE)).unique()):
             column = column.replace(unsafe, [harmless(text) for text in unsafe])
         return column.alias(harmless(column.name))
 
-    frame = _for_spreadsheets(pl.DataFrame([safe(column) for column in frame]))
+    frame = for_spreadsheets(pl.DataFrame([safe(column) for column in frame]))
     for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
         click.echo(frame.slice(start, ROWS_AT_ONCE).write_csv(include_header=start == 0).encode(), nl=False)

@@ -52,16 +52,16 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     check_ending(path)
     file_format = FORMATS[Path(path).suffix.lower()]
     with whole_file(path) as temporary, explained(f"cannot write {os.fspath(path)!r}"):
-        frame = pl.DataFrame([_as_plain_text(column) if column.dtype == pl.Object else column for column in frame])
+        frame = pl.DataFrame([as_plain_text(column) if column.dtype == pl.Object else column for column in frame])
         if file_format == "parquet":
             frame.write_parquet(temporary)
         elif file_format in ("csv", "tsv"):
-            _for_spreadsheets(frame).write_csv(temporary, separator="," if file_format == "csv" else "\t")
+            for_spreadsheets(frame).write_csv(temporary, separator="," if file_format == "csv" else "\t")
         else:
             _write_json(frame, temporary, lines=file_format == "jsonl")
 
 
-def _as_plain_text(column: pl.Series) -> pl.Series:
+def as_plain_text(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, [None if cell is None else str(cell) for cell in column], dtype=pl.String)
 
 
@@ -71,7 +71,7 @@ def _disarm(texts: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
 
 
-def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for name, column in zip(_disarm(pl.Series(frame.columns, dtype=pl.String)), frame, strict=True):
         if column.dtype.is_nested():
