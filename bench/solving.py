@@ -21,7 +21,7 @@ def close(ours, theirs):
 
 
 def rivals_for(table, gamma, methods):
-    """`methods` leaves out those that take many times as long as the best, or never finish."""
+    """`methods` is a short list for each family, as neither peer can be stopped in a method that does not suit it."""
     solvers = {"QuantEcon": peers.quantecon, "MDPSolver": peers.mdpsolver}
     return {name: partial(solvers[name.split()[0]], table, gamma, TOL, name.split()[1]) for name in methods.split(", ")}
 

@@ -49,8 +49,9 @@ bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
 
 void LinearSolver::skip_needless_sweeps() {
   if (!sweeps_suffice()) return;
-  if (Elimination::suits(matrix_) || core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4)
+  if (Elimination::suits(matrix_) || core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4) {
     slow_batches_ = patience;
+  }
 }
 
 bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {

@@ -73,12 +73,11 @@ def initial_values(initial: Initial, states: Labels) -> tuple[Floats, bool]:
     if isinstance(initial, Estimate):
         raise TypeError("a learner that starts afresh cannot go on from a result; pass its to_dict()")
     if named is not None:
-        return _spread(
-            memory.hidden_values, np.array([states.code(state) for state in named], np.int32), len(states)
-        ), False
-    return np.full(
-        len(states), 0.0 if isinstance(memory.default, str) else memory.default
-    ), memory.default == FIRST_REWARD
+        codes = np.array([states.code(state) for state in named], np.int32)
+        return _spread(memory.hidden_values, codes, len(states)), False
+    if isinstance(memory.default, str):
+        return np.zeros(len(states)), True
+    return np.full(len(states), memory.default), False
 
 
 class _Start:
@@ -87,12 +86,8 @@ class _Start:
     def __init__(self, log: Log, census: Census, initial: Initial, backend: Backend) -> None:
         named, earlier_visits, memory = _memory_of(initial)
         self.states, self.default = census.states, memory.default
-        self.visits, self.log_updates, self.silent, self.final = (
-            census.visits,
-            census.updates,
-            census.silent,
-            census.final,
-        )
+        self.visits, self.log_updates = census.visits, census.updates
+        self.silent, self.final = census.silent, census.final
         self.new_code: Codes | None = None
         self.updates: Counts = np.zeros(len(self.states), np.int64)
         self.is_set: Flags | None = None
