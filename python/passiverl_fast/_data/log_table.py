@@ -109,7 +109,7 @@ class Roles:
             "episode": lambda: integer_keys("episode", batch.keys(self.episode)) if self.episode else None,
         }
         with ThreadPoolExecutor(cores()) as pool:
-            columns = list((pool.map if len(batch) > 2**18 else map)(operator.call, readers.values()))
+            columns = list((pool.map if len(batch) > 2**21 else map)(operator.call, readers.values()))
         return Rows(
             **dict(zip(readers, columns, strict=True)),
             order=[batch.times(name) for name in self.order],

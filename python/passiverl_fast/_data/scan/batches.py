@@ -11,7 +11,7 @@ from ..._foundations.tables import Batch, Table
 from ..._kernels.arrays import Flags
 from ..log_table import Roles
 
-BATCH_ROWS = 500_000
+BATCH_ROWS = 750_000
 MAX_EPISODE_ROWS = 4_000_000
 _USUAL_EPISODE_ROWS = 4096
 
