@@ -198,3 +198,40 @@ def linear_td(features, state, reward, next_state, terminated, gamma, lam, alpha
         if terminated[t]:
             trace[:] = 0
     return weights
+
+
+@numba.njit
+def _scatter(state, reward, next_state, terminated, direct, adp, gamma, groups):
+    """Squared surplus of each episode's returns, and TD errors summed by group of episodes."""
+    squares, surplus, errors = np.zeros(direct.size), np.zeros(direct.size), np.zeros((direct.size, groups))
+    end, episode = state.size, 0
+    while end:
+        t, ahead = end - 1, 0.0
+        while t >= 0 and (t == end - 1 or not terminated[t]):
+            s = state[t]
+            ahead = reward[t] + gamma * ahead
+            surplus[s] += ahead - direct[s]
+            errors[s, episode % groups] += reward[t] + (0.0 if terminated[t] else gamma * adp[next_state[t]]) - adp[s]
+            t -= 1
+        for s in state[t + 1 : end]:
+            squares[s] += surplus[s] ** 2
+            surplus[s] = 0.0
+        end, episode = t + 1, episode + 1
+    return squares, errors
+
+
+def intervals(log: Log, gamma: float, groups: int = 32) -> tuple[np.ndarray, ...]:
+    """The direct and ADP values, then their standard errors by episode."""
+    n, going = log.n_states, ~log.terminated
+    visits = np.maximum(np.bincount(log.state, minlength=n), 1)
+    counts = sp.csr_matrix((np.ones(going.sum()), (log.state[going], log.next_state[going])), shape=(n, n))
+    system = sp.eye(n, format="csr") - sp.diags(gamma / visits) @ counts
+
+    def solve(paid: np.ndarray, rtol: float) -> np.ndarray:
+        return sla.bicgstab(system, paid / visits, rtol=rtol)[0]
+
+    direct = direct_utility(log.state, log.reward, log.terminated, n, gamma)
+    adp = solve(np.bincount(log.state, log.reward, n), 1e-9)
+    squares, errors = _scatter(log.state, log.reward, log.next_state, log.terminated, direct, adp, gamma, groups)
+    moved = np.array([solve(column, 1e-4) for column in errors.T])
+    return direct, adp, np.sqrt(squares) / visits, np.sqrt((moved**2).sum(axis=0) * groups / (groups - 1))

@@ -50,7 +50,7 @@ def _sample(race, name, table, steps, max_steps, parts):
 
 
 def estimators(race):
-    for label, n_states, floors in (("1k", 1000, (1.3, 2, 5, 4)), ("1M", race.size(1_000_000), (1.2, 1.4, 2, 2))):
+    for label, n_states, floors in (("1k", 1000, (1.3, 3, 8, 5)), ("1M", race.size(1_000_000), (1.5, 3, 5, 2))):
         works = ("td", "direct_utility", "estimate_model", "from_arrays and adp", "td(lam=0.8)", "q_learning on a log")
         names = [f"{work}: {label} states" for work in works]
         if any(map(race.wants, names)):
@@ -101,6 +101,27 @@ def _estimators(log):
         {"Numba": ready(baselines.q_from_log, state, log.action, reward, following, ended, n, 4, GAMMA, 0.05)},
         lambda ours, q: same_values(ours, q.max(axis=1)),
     )
+
+
+def intervals(race):
+    def agrees(ours, theirs):
+        """ADP's errors rest on a few random groups of episodes, so they agree only on the whole."""
+        direct, adp, direct_error, adp_error = (column[ours["state"].to_numpy()] for column in theirs)
+        common = ours["episodes"].to_numpy() >= 100
+        for name, values, errors, slack in (("direct", direct, direct_error, 0.05), ("adp", adp, adp_error, 0.4)):
+            width = (ours[f"{name}_high"] - ours[f"{name}_low"]).to_numpy()
+            if not np.allclose(ours[name].to_numpy()[common], values[common], atol=1e-4):
+                return False
+            if not abs(np.median(width[common] / (3.92 * errors[common])) - 1) < slack:
+                return False
+        return True
+
+    for steps, states in (("100k", "1k"), ("5M", "1k"), ("20M", "1k"), ("5M", "100k")):
+        if race.wants(name := f"from_arrays and compare: {steps} over {states}"):
+            n_steps, n_states = (int(size.replace("k", "000").replace("M", "000000")) for size in (steps, states))
+            log = workloads.clickstream(race.size(n_steps), n_states, seed=race.seed)
+            ours = ready(lambda log: prl.compare(log_of(log), gamma=GAMMA), log)
+            race.run(name, 2, ours, {"Numba and SciPy": ready(baselines.intervals, log, GAMMA)}, agrees)
 
 
 def acting(race):
@@ -179,7 +200,7 @@ def files(race):
             ready(pl.read_csv, csv, schema_overrides=categories),
             ready(lambda: pl.scan_parquet(parquet).cast(categories).collect()),
         )
-        for name, floor, path, reader in zip(names, (0.5, 0.33), (csv, parquet), readers, strict=True):
+        for name, floor, path, reader in zip(names, (0.5, 0.4), (csv, parquet), readers, strict=True):
             if race.wants(name):
                 ours = ready(lambda path: prl.adp(prl.Episodes.from_table(path)), path)
                 race.run(name, floor, ours, {"Polars only reading": reader}, agrees)

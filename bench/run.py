@@ -10,6 +10,7 @@ from race import Race
 PARTS = (
     learning.sampling,
     learning.estimators,
+    learning.intervals,
     learning.acting,
     learning.linear,
     learning.curves,

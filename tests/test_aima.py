@@ -265,7 +265,10 @@ def test_run_trials_learns_what_its_percepts_would_teach(kind, options, monkeypa
 
     def sample_and_show(*args, **options):
         log = sample(*args, **options)
-        feed(stepped, *((log.states[s], r) for s, r in zip(log._steps.state.tolist(), log._steps.reward, strict=True)))
+        feed(
+            stepped,
+            *((log.states[s], r) for s, r in zip(log.steps.state.tolist(), log.steps.reward, strict=True)),
+        )
         return log
 
     monkeypatch.setattr(_trials, "sample", sample_and_show)

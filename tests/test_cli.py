@@ -193,7 +193,7 @@ def test_a_time_limit_cuts_episodes_off(run):
         (f"estimate {BY_PAGE} --reward 1 --stop-at gone", "--stop-at names the state 'gone'"),
         (f"estimate {BY_PAGE} --elapsed at --finished home", "--elapsed needs --until"),
         (f"estimate {BY_PAGE} --reward 1 --finished none", "use a --gamma below 1"),
-        (f"estimate {BY_PAGE} --elapsed at --until 9 --finished home --stream", "leave out --stream"),
+        ("estimate visits.csv --state page --reward 1 --finished all --stream", "leave out --stream"),
         ("estimate log.csv --finished all", "--ignore terminated"),
         ("estimate log.csv --until 5", "--until goes with --elapsed"),
         ("estimate log.csv --ignore state", "--ignore takes"),
@@ -258,7 +258,7 @@ def test_an_interrupt_is_quiet_and_leaves_no_file(run, monkeypatch):
         raise KeyboardInterrupt
 
     pytest.importorskip("matplotlib")
-    monkeypatch.setattr(import_module("passiverl_fast._foundations.tables"), "write_table", interrupt)
+    monkeypatch.setattr(import_module("passiverl_fast._io"), "write_table", interrupt)
     before = set(Path().iterdir())
     assert run("estimate log.csv --plot a.png --output a.csv") == (130, "", "")
     assert set(Path().iterdir()) == before

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import passiverl_fast as prl
-from passiverl_fast._foundations.drawing import plot_comparison, plot_curves, plot_values
-from passiverl_fast._foundations.drawing.canvas import GREY
-from passiverl_fast._foundations.drawing.heat_map import WALL
-from passiverl_fast._foundations.labels import Labels
+from passiverl_fast._labels.labels import Labels
+from passiverl_fast._present.drawing import plot_comparison, plot_curves, plot_values
+from passiverl_fast._present.drawing.canvas import GREY
+from passiverl_fast._present.drawing.heat_map import WALL
 
 matplotlib = pytest.importorskip("matplotlib")
 pyplot = pytest.importorskip("matplotlib.pyplot")

@@ -306,7 +306,7 @@ def test_record_refuses(env, policy, options, error, message):
 
 
 def test_record_stops_an_endless_episode(monkeypatch):
-    monkeypatch.setattr("passiverl_fast._algorithms.record.PATIENCE", 10)
+    monkeypatch.setattr("passiverl_fast._log.gymnasium.PATIENCE", 10)
     with pytest.raises(ValueError, match="max_steps"):
         prl.record(Corridor(), lambda observation: 0, episodes=1)
     assert prl.record(gym.make("Taxi-v4"), lambda observation: 0, episodes=1).n_steps == 200

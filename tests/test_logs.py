@@ -197,5 +197,5 @@ def test_a_log_takes_at_most_20_bytes_a_step():
         episode=rng.integers(9, size=n),
         finished="all",
     )
-    held = [array for array in (*log._steps, *log._recording) if isinstance(array, np.ndarray)]
+    held = [array for array in (*log._data.steps, *vars(log._data).values()) if isinstance(array, np.ndarray)]
     assert sum(array.nbytes for array in held) <= 20 * n + 1000

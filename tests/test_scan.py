@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 
 import passiverl_fast as prl
-from passiverl_fast._data.scan import batches, repeats, tally
+from passiverl_fast._log import counts
+from passiverl_fast._log.scan import batches, repeats, tally
 
 FORMS = ["flags", "no_ids", "only_truncated", "next_state", "stop_at", "finished_in", "order", "parts", "text_ids"]
 
@@ -144,7 +145,9 @@ def test_a_named_label_must_occur_in_some_batch(batch_rows):
 def test_merging_costs_linear_time_when_every_batch_brings_new_states(monkeypatch, batch_rows):
     batch_rows(10)
     merged, pool = [], tally.pool
-    monkeypatch.setattr(tally, "pool", lambda parts: merged.append(sum(p.totals.steps for p in parts)) or pool(parts))
+    monkeypatch.setattr(
+        tally, "pool", lambda backend, parts: merged.append(sum(p.totals.steps for p in parts)) or pool(backend, parts)
+    )
     assert prl.scan(steps(range(1000), range(1000)), finished="all").states == range(1000)
     assert sum(merged) <= 3000
 
@@ -254,25 +257,38 @@ def test_a_lazy_frame_that_changes_between_passes_is_refused(change, tmp_path):
         prl.td(log, alpha=0.1)
 
 
-def test_closed_waits_give_means_that_merge_only_with_means(api, batch_rows):
-    batch_rows(2)
-    frame = steps([1, 1, 2, 2, 3, 3], list("ababab"), time=[0, 1, 0, 2, 0, 9])
-    roles = {"reward": api.elapsed("time"), "finished": "all"}
-    log = api.scan(frame, **roles)
-    assert api.adp(log)["a"] == pytest.approx(4) and api.direct_utility(log)["a"] == 4
-    means = pickle.loads(pickle.dumps(api.estimate_model(log)))
-    assert len(means.to_frame()) == 2 and sum([means, means]).count("a", None, "b") == 6
-    for other in (api.Episodes.from_table(frame, **roles), api.Episodes.from_table(frame, finished="all")):
-        for pair in ([means, api.estimate_model(other)], [api.estimate_model(other), means + means]):
-            with pytest.raises(ValueError, match="only mean waits"):
-                sum(pair)
+def waiting(n, seed=0):
+    """Tickets that go from a or b to c, many of them still open on day 40."""
+    random = np.random.default_rng(seed)
+    time = np.cumsum([random.uniform(0, 40, n), random.gamma(2, 2, n)], axis=0).T.ravel()
+    state = np.column_stack([random.choice(["a", "b"], n), np.full(n, "c")]).ravel()
+    frame = steps(np.repeat(np.arange(n), 2), state, time=time).filter(pl.col("time") <= 40)
+    return frame, {"reward": prl.elapsed("time", until=40), "finished": ["c"]}
 
 
-@pytest.mark.parametrize("until", [None, 20])
-def test_open_waits_are_refused(until):
-    frame = steps([1, 1, 2], list("aba"), time=[0, 1, 0])
-    with pytest.raises(ValueError, match=r"row 2 is cut off.*open wait.*Episodes\.from_table"):
-        prl.adp(prl.scan(frame, reward=prl.elapsed("time", until=until), finished=["b"]))
+def test_waits_are_counted_as_in_a_loaded_log(api, batch_rows):
+    batch_rows(50)
+    frame, roles = waiting(300)
+    scanned, loaded = api.scan(frame, **roles), api.Episodes.from_table(frame, **roles)
+    assert loaded.n_finished < 290
+    for estimator in (api.adp, api.direct_utility):
+        assert_same_estimate(estimator(scanned), estimator(loaded))
+    pooled = pickle.loads(pickle.dumps(api.estimate_model(scanned))) + api.estimate_model(loaded)
+    assert pooled.count("a", None, "c") == 2 * api.estimate_model(loaded).count("a", None, "c")
+    with pytest.raises(ValueError, match="cannot be added"):
+        pooled + api.estimate_model(api.Episodes.from_table(frame, finished="all"))
+
+
+@pytest.mark.parametrize(("most", "tolerance"), [(10**6, 1e-4), (1000, 5e-3)])
+def test_many_waits_are_merged_to_bound_the_memory(monkeypatch, batch_rows, most, tolerance):
+    batch_rows(5000)
+    monkeypatch.setattr(counts, "MOST_EXACT_OUTCOMES", 500)
+    monkeypatch.setattr(counts, "MOST_ROUNDED_OUTCOMES", most)
+    frame, roles = waiting(30_000)
+    scanned, loaded = prl.scan(frame, **roles), prl.Episodes.from_table(frame, **roles)
+    assert len(prl.estimate_model(scanned).to_frame()) < min(most, 20_000)
+    for estimator in (prl.adp, prl.direct_utility):
+        np.testing.assert_allclose(estimator(scanned).values, estimator(loaded).values, rtol=tolerance)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from passiverl_fast._foundations import tables
-from passiverl_fast._foundations.tables import Batch, as_integers, open_table, parse_time, source, write_table
+from passiverl_fast import _io as tables
+from passiverl_fast._io import Batch, as_integers, open_table, parse_time, source, write_table
 
 CLEAN = "id,state,reward,done\n7,001,1.5,false\n7,NA,-2,true\n8,null,0.25,true\n"
 WANTED = {"id": "key", "state": "label", "reward": "number", "done": "flag"}

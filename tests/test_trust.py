@@ -95,8 +95,8 @@ def test_errors_match_a_bootstrap_over_episodes(kind, gamma):
 
 @pytest.mark.parametrize("has_next", [True, False])
 def test_unused_states_and_the_backend_change_no_interval(api, has_next):
-    """Many states take the sparse solver instead of the dense one."""
-    columns = wandering(60, cut=0.3).select(pl.exclude([] if has_next else "next_state")).to_dict()
+    """Few states are eliminated, and many are not. There are few enough episodes for each to be its own group."""
+    columns = wandering(32, cut=0.3).select(pl.exclude([] if has_next else "next_state")).to_dict()
     few = prl.compare(prl.Episodes.from_arrays(**columns))
     many = api.compare(api.Episodes.from_arrays(**columns, states=range(100_000 if api is prl else 600)))
     assert_allclose(many[:4].to_numpy(), few.to_numpy(), rtol=1e-3, equal_nan=False)

@@ -84,11 +84,12 @@ void register_building(py::module_& module) {
     released(threads, [&](Team& team) { sort_groups(members, offsets, key, team); });
     return rows;
   });
-  module.def("best_pairs", [](const py::array& pair_array, const py::array& q_array, int threads) {
-    const auto first_pair = view<Index>(pair_array);
-    const auto q = view<double>(q_array);
-    auto pairs = released(threads, [&](Team& team) { return best_pairs(first_pair, q, team); });
-    return give(pairs);
+  module.def("search_groups", [](const py::array& firsts, const py::array& keys, const py::array& groups,
+                                 const py::array& values, int threads) {
+    const auto first = view<Index>(firsts), group = view<Index>(groups);
+    const auto sorted = view<double>(keys), value = view<double>(values);
+    auto places = released(threads, [&](Team& team) { return search_groups(first, sorted, group, value, team); });
+    return give(places);
   });
   module.def("find_pairs", [](const py::tuple& model, const py::array& states, const py::array& actions, int threads) {
     const Table table = table_of(model);

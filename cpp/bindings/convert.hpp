@@ -46,6 +46,10 @@ inline py::array_t<double> give(Values& values) {
   return give(std::move(owner), states);
 }
 
+inline py::array give_matrix(Vector<double>& entries, Count rows, Count columns) {
+  return give(entries).reshape({rows, columns});
+}
+
 inline py::array give_flags(Mask& mask) { return give(mask).view("bool"); }
 
 inline Steps steps_of(const py::tuple& steps) {
@@ -85,6 +89,7 @@ auto released(int threads, const Work& work) {
 
 void register_building(py::module_& module);
 void register_counting(py::module_& module);
+void register_influence(py::module_& module);
 void register_learning(py::module_& module);
 void register_sampling(py::module_& module);
 void register_solving(py::module_& module);

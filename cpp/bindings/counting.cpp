@@ -42,11 +42,17 @@ void register_counting(py::module_& module) {
     released(1, [&](Team& team) { recurrence(rows, factor, team); });
     return give(rows).attr("reshape")(row_array.attr("shape"));
   });
-  module.def("agreement", [](const py::tuple& log, const py::array& return_array, double tolerance) {
+  module.def("returns",
+             [](const py::tuple& log, const py::array& stop, const py::array& tail, double gamma, int threads) {
+               const Steps steps = steps_of(log);
+               const Completion completion{view<Count>(stop), view<double>(tail)};
+               Returns found = released(threads, [&](Team& team) { return returns(steps, completion, gamma, team); });
+               return py::make_tuple(give(found.of_step), found.lowest, found.highest);
+             });
+  module.def("first_visits", [](const py::tuple& log, int threads) {
     const Steps steps = steps_of(log);
-    const auto returns = view<double>(return_array);
-    Agreement found = released(1, [&](Team& team) { return agreement(steps, returns, tolerance, team); });
-    return py::make_tuple(give(found.episodes), give(found.lead));
+    Mask is_first = released(threads, [&](Team& team) { return first_visits(steps, team); });
+    return give_flags(is_first);
   });
 }
 

@@ -26,17 +26,23 @@ void register_learning(py::module_& module) {
         released(threads, [&](Team& team) { return q_from_steps(steps, first_pair, alpha, gamma, passes, team); });
     return py::make_tuple(give(learned.q), give_flags(learned.tried));
   });
-  module.def("q_by_acting",
-             [](const py::tuple& model, const py::tuple& start_table, const py::tuple& schedule, double gamma,
-                double epsilon, Count episodes, std::uint64_t seed, Count max_steps, Count patience, int threads) {
-               const Table table = table_of(model), start = table_of(start_table);
-               const StepSize alpha = step_size_of(schedule);
-               ActionValues learned = released(threads, [&](Team& team) {
-                 const World world{dice_of_pairs(table, team), dice_of_pairs(start, team), seed, max_steps};
-                 return q_by_acting(world, table.first_pair, alpha, gamma, epsilon, episodes, patience, team);
-               });
-               return py::make_tuple(give(learned.q), give(learned.visits));
-             });
+  module.def("q_by_acting", [](const py::tuple& model, const py::tuple& start_table, const py::tuple& schedule,
+                               double gamma, double epsilon, Count episodes, std::uint64_t seed, Count max_steps,
+                               Count patience, int threads) {
+    const Table table = table_of(model), start = table_of(start_table);
+    const StepSize alpha = step_size_of(schedule);
+    ActionValues learned = released(threads, [&](Team& team) {
+      const World world{alias_tables_of_pairs(table, team), alias_tables_of_pairs(start, team), seed, max_steps};
+      return q_by_acting(world, table.first_pair, alpha, gamma, epsilon, episodes, patience, team);
+    });
+    return py::make_tuple(give(learned.q), give(learned.visits));
+  });
+  module.def("best_pairs", [](const py::array& pair_array, const py::array& q_array, int threads) {
+    const auto first_pair = view<Index>(pair_array);
+    const auto q = view<double>(q_array);
+    auto pairs = released(threads, [&](Team& team) { return best_pairs(first_pair, q, team); });
+    return give(pairs);
+  });
   module.def("linear_td", [](const py::tuple& log, const py::tuple& rows, double alpha, double gamma, double lam) {
     const Steps steps = steps_of(log);
     const Features features{view<double>(rows[0]), rows[1].is_none() ? View<Index>() : view<Index>(rows[1]),

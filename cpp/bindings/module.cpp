@@ -2,7 +2,7 @@
 
 PYBIND11_MODULE(_native, module) {
   using namespace prl::bindings;
-  module.doc() = "The compiled kernels. They trust their input, so call them through the public functions.";
+  module.doc() = "The compiled kernels. They trust their input; so call them through the public functions.";
   py::register_exception_translator([](std::exception_ptr failure) {
     try {
       if (failure) std::rethrow_exception(failure);
@@ -14,6 +14,7 @@ PYBIND11_MODULE(_native, module) {
   });
   register_building(module);
   register_counting(module);
+  register_influence(module);
   register_learning(module);
   register_sampling(module);
   register_solving(module);

@@ -20,7 +20,9 @@ struct Simulation {
         seed(given[3].cast<std::uint64_t>()),
         max_steps(given[4].cast<Count>()) {}
 
-  World world(Team& team) const { return {Dice(table, choices, team), dice_of_pairs(start, team), seed, max_steps}; }
+  World world(Team& team) const {
+    return {AliasTables(table, choices, team), alias_tables_of_pairs(start, team), seed, max_steps};
+  }
 };
 
 py::object sample_episodes(const py::tuple& given, Count episodes, Index n_actions, Count step_limit, int threads) {
@@ -46,7 +48,7 @@ py::tuple curves(const py::tuple& given, const py::list& td, bool direct, bool a
   Curves found = released(threads, [&](Team& team) {
     return learning_curves({simulation.world(team), truth, scored, gamma, episodes, runs, options, direct, adp}, team);
   });
-  return py::make_tuple(give(found.mean), give(found.scatter));
+  return py::make_tuple(give(found.mean), give(found.squared_deviations));
 }
 
 }  // namespace

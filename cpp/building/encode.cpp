@@ -78,15 +78,18 @@ void encode_scattered(View<Integer> values, Encoding& found, Team& team) {
   found.wide.resize(size);
   team.run(parts, [&](Count part) {
     KeyTable<Entry> table;
-    Pulse pulse(team);
-    for (Count first = boundary(part); first < boundary(part + 1); first += batch, pulse(batch)) {
+    CancellationPoll poll(team);
+    for (Count first = boundary(part); first < boundary(part + 1); first += batch) {
+      poll(batch);
       const Count n = std::min(batch, boundary(part + 1) - first);
       if (table.size() + n >= std::numeric_limits<Index>::max() / parts) throw std::length_error("too many labels");
       table.reserve(n);
       std::uint64_t keys[batch];
       std::size_t homes[batch];
-      for (Count i = 0; i < n; ++i)
-        homes[i] = table.home(keys[i] = static_cast<std::uint64_t>(values[first + i]) ^ sign);
+      for (Count i = 0; i < n; ++i) {
+        keys[i] = static_cast<std::uint64_t>(values[first + i]) ^ sign;
+        homes[i] = table.home(keys[i]);
+      }
       for (Count i = 0; i < n; ++i) {
         Entry& entry = table.find(keys[i], homes[i]);
         if (!entry.count) entry = {keys[i], static_cast<Index>(table.size()), static_cast<Index>(part)};
@@ -100,16 +103,17 @@ void encode_scattered(View<Integer> values, Encoding& found, Team& team) {
   std::vector<Vector<Index>> rank;
   for (auto& table : tables) {
     table.append_to(entries);
-    rank.emplace_back(std::exchange(table, {}).size() + 1);
+    rank.emplace_back(table.size() + 1);
+    table = {};
     team.check();
   }
   radix_sort<Entry>(entries, 64, spare, team);
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   for (const Entry& entry : entries) {
     const auto value = static_cast<Count>(entry.key ^ sign);
     if (found.distinct.empty() || found.distinct.back() != value) found.distinct.push_back(value);
     rank[entry.part][entry.count] = static_cast<Index>(found.distinct.size() - 1);
-    pulse();
+    poll();
   }
   team.run(parts, [&](Count part) {
     for (Count i = boundary(part), end = boundary(part + 1); i < end; ++i) found.wide[i] = rank[part][found.wide[i]];
@@ -128,7 +132,8 @@ Encoding encode(View<Integer> values, bool allow_narrow, Team& team) {
       length(values), grain, Range{values[0], values[0]},
       [&](Count begin, Count end) {
         Integer lows[4], highs[4];
-        for (int lane = 0; lane < 4; ++lane) lows[lane] = highs[lane] = values[begin];
+        std::ranges::fill(lows, values[begin]);
+        std::ranges::fill(highs, values[begin]);
         const auto include = [&](int lane, Integer value) {
           lows[lane] = smaller(lows[lane], value);
           highs[lane] = larger(highs[lane], value);

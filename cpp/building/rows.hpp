@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <limits>
 
 #include "core/arrays.hpp"
 #include "core/radix_sort.hpp"
@@ -16,9 +15,17 @@ inline bool copy_finite(View<double> from, std::span<double> to, Team& team) {
   const auto copy = [&](Count begin, Count end) {
     double poison[4] = {};
     for (; begin + 4 <= end; begin += 4) {
-      for (int lane = 0; lane < 4; ++lane) poison[lane] += 0 * (to[begin + lane] = from[begin + lane]);
+      for (int lane = 0; lane < 4; ++lane) {
+        const double number = from[begin + lane];
+        to[begin + lane] = number;
+        poison[lane] += 0 * number;
+      }
     }
-    for (; begin < end; ++begin) poison[0] += 0 * (to[begin] = from[begin]);
+    for (; begin < end; ++begin) {
+      const double number = from[begin];
+      to[begin] = number;
+      poison[0] += 0 * number;
+    }
     return poison[0] + poison[1] + poison[2] + poison[3];
   };
   return team.reduce(length(from), row_grain, 0.0, copy, std::plus{}) == 0;
@@ -60,9 +67,13 @@ inline Vector<Index> look_up(View<Index> table, View<Index> codes, Team& team) {
 // The first row that has each of the codes 0 to n - 1, or -1.
 inline Vector<Count> first_rows(View<Index> codes, Count n, Team& team) {
   Vector<Count> rows(n, -1);
-  Pulse pulse(team);
-  for (Count row = 0; row < length(codes) && n > 0; ++row, pulse()) {
-    if (codes[row] >= 0 && rows[codes[row]] < 0) rows[codes[row]] = row, --n;
+  CancellationPoll poll(team);
+  for (Count row = 0; row < length(codes) && n > 0; ++row) {
+    poll();
+    if (codes[row] >= 0 && rows[codes[row]] < 0) {
+      rows[codes[row]] = row;
+      --n;
+    }
   }
   return rows;
 }
@@ -70,8 +81,11 @@ inline Vector<Count> first_rows(View<Index> codes, Count n, Team& team) {
 // The rows in order of their group, keeping their order within a group. `offsets` has the groups' sizes, accumulated.
 inline Vector<Count> group_rows(View<Index> group, View<Count> offsets, Team& team) {
   Vector<Count> next(offsets.begin(), offsets.end()), rows(group.size());
-  Pulse pulse(team);
-  for (Count row = 0; row < length(group); ++row, pulse()) rows[next[group[row]]++] = row;
+  CancellationPoll poll(team);
+  for (Count row = 0; row < length(group); ++row) {
+    poll();
+    rows[next[group[row]]++] = row;
+  }
   return rows;
 }
 
@@ -97,21 +111,23 @@ inline void sort_groups(std::span<Count> rows, View<Count> offsets, View<Count> 
   });
 }
 
-// Each state's first pair of the greatest value, or -1 if all are NaN.
-inline Vector<Index> best_pairs(View<Index> first_pair, View<double> q, Team& team) {
-  Vector<Index> pairs(first_pair.size() - 1);
-  team.ranges(length(pairs), 1 << 15, [&](Count begin, Count end) {
-    for (Count s = begin; s < end; ++s) {
-      double most = -std::numeric_limits<double>::infinity();
-      Index best = -1;
-      for (Index pair = first_pair[s]; pair < first_pair[s + 1]; ++pair) {
-        best = q[pair] > most ? pair : best;
-        most = std::max(most, q[pair]);
+// For each value, how many entries of `sorted` come before it: all of earlier groups, and the smaller of its own.
+inline Vector<Index> search_groups(View<Index> first, View<double> sorted, View<Index> group, View<double> value,
+                                   Team& team) {
+  Vector<Index> places(group.size());
+  team.ranges(length(group), 1 << 15, [&](Count begin, Count end) {
+    for (Count i = begin; i < end; ++i) {
+      // Written without a branch on the comparison, which could not be predicted.
+      Index place = first[group[i]];
+      for (Index size = first[group[i] + 1] - place; size > 0;) {
+        const Index half = size / 2;
+        place += (size - half) & -static_cast<Index>(sorted[place + half] < value[i]);
+        size = half;
       }
-      pairs[s] = best;
+      places[i] = place;
     }
   });
-  return pairs;
+  return places;
 }
 
 // The pair of each (state, action), or -1 where the state lacks the action.

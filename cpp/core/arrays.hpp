@@ -47,6 +47,9 @@ struct Steps {
   Count episodes() const { return length(last); }
   Count size() const { return length(state); }
   Count episode_of(Count step) const { return std::ranges::upper_bound(offsets, step) - offsets.begin() - 1; }
+
+  // The first episode of one of some parts that have about as many steps each.
+  Count part_begin(Count part, Count parts) const { return episode_of(size() * part / parts); }
 };
 
 struct Table {

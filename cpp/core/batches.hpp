@@ -17,7 +17,7 @@ template <class Body, class LastAs = std::identity>
 void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, const Body& body,
                     const LastAs& last_as = {}) {
   Index targets[batch_size];
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   Count episode = steps.episode_of(begin);
   for (Count first = begin; first < end; first += batch_size) {
     const Count size = std::min(batch_size, end - first);
@@ -26,7 +26,7 @@ void for_each_batch(const Steps& steps, Count begin, Count end, Team& team, cons
       targets[steps.offsets[episode + 1] - 1 - first] = last_as(steps.last[episode]);
     }
     body(first, size, static_cast<const Index*>(targets));
-    pulse(size);
+    poll(size);
   }
 }
 

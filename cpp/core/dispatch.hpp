@@ -18,7 +18,8 @@ __attribute__((target("avx2,bmi2"), flatten)) void with_avx2(const Work& work) {
 template <class Work>
 void with_wide_vectors(const Work& work) {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return work();
-  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") ? with_avx512(work) : with_avx2(work);
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) return with_avx512(work);
+  with_avx2(work);
 }
 #else
 template <class Work>

@@ -22,7 +22,7 @@ class KeyTable {
     shift_ = 64 - std::countr_zero(slots_.size());
     size_ = 0;
     for (const Entry& entry : old) {
-      if (entry.count) find(entry.key, home(entry.key)) = entry;
+      if (entry.count != 0) find(entry.key, home(entry.key)) = entry;
     }
   }
 
@@ -37,10 +37,10 @@ class KeyTable {
   Entry& find(std::uint64_t key, std::size_t slot) {
     for (;; slot = (slot + 1) & (slots_.size() - 1)) {
       Entry& entry = slots_[slot];
-      if (entry.key == key && entry.count) [[likely]] {
+      if (entry.key == key && entry.count != 0) [[likely]] {
         return entry;
       }
-      if (!entry.count) {
+      if (entry.count == 0) {
         entry.key = key;
         ++size_;
         return entry;
@@ -50,7 +50,7 @@ class KeyTable {
 
   void append_to(Vector<Entry>& entries) const {
     for (const Entry& entry : slots_) {
-      if (entry.count) entries.push_back(entry);
+      if (entry.count != 0) entries.push_back(entry);
     }
   }
 

@@ -21,7 +21,8 @@ bool spin_until(const Ready& ready) {
 
 }  // namespace
 
-Team::Team(int threads, std::function<void()> poll) : size_(std::max(threads, 1)), poll_(std::move(poll)) {}
+Team::Team(int threads, std::function<void()> interrupt_check)
+    : size_(std::max(threads, 1)), interrupt_check_(std::move(interrupt_check)) {}
 
 Team::~Team() {
   {
@@ -35,7 +36,7 @@ Team::~Team() {
 void Team::check() {
   if (stopping_) throw Cancelled{};
   if (std::this_thread::get_id() != caller_ || Clock::now() - last_poll_ < 40ms) return;
-  poll_();
+  interrupt_check_();
   last_poll_ = Clock::now();
 }
 
@@ -48,7 +49,8 @@ void Team::share(Count tasks, const std::function<void(Count)>& task) {
   {
     const std::lock_guard lock(mutex_);
     task_ = &task;
-    unfinished_ = tasks_ = tasks;
+    tasks_ = tasks;
+    unfinished_ = tasks;
     unclaimed_ = tasks;
   }
   wake_.notify_all();

@@ -16,8 +16,8 @@ namespace prl {
 // The threads of one call. They start on first need and end with the call, so a fork never inherits any.
 class Team {
  public:
-  // `poll` runs on the calling thread now and then, and cancels the call by throwing.
-  Team(int threads, std::function<void()> poll);
+  // `interrupt_check` runs on the calling thread now and then, and cancels the call by throwing.
+  Team(int threads, std::function<void()> interrupt_check);
   ~Team();
 
   // How many equal parts, at most one a thread, `work` units are worth splitting into.
@@ -58,7 +58,7 @@ class Team {
   void keep_failure();
 
   int size_;
-  std::function<void()> poll_;
+  std::function<void()> interrupt_check_;
   std::thread::id caller_ = std::this_thread::get_id();
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
   std::vector<std::thread> workers_;
@@ -72,12 +72,13 @@ class Team {
 };
 
 // Checks for cancellation once enough work has been done since the last check.
-class Pulse {
+class CancellationPoll {
  public:
-  explicit Pulse(Team& team) : team_(team) {}
+  explicit CancellationPoll(Team& team) : team_(team) {}
 
   void operator()(Count work = 1) {
-    if ((pending_ += work) < 1 << 16) return;
+    pending_ += work;
+    if (pending_ < 1 << 16) return;
     pending_ = 0;
     team_.check();
   }

@@ -41,13 +41,13 @@ struct Keys {
 struct Single {
   Key key;
   double reward;
-  static constexpr Count count = 1;
+  static constexpr double count = 1;
 };
 
 struct Tally {
   Key key;
   double reward;  // summed
-  Count count;
+  double count;
 };
 
 // Records split into buckets of consecutive states, each small enough to sort in cache.
@@ -76,8 +76,14 @@ Buckets<Record> distribute(Count n, Index n_states, const Keys& keys, const Stat
     for (Count i = n * part / parts, end = n * (part + 1) / parts; i < end; ++i) ++sizes[state_of(i) >> shift];
   });
   Buckets<Record> buckets{shift, Vector<Count>(size + 1, 0), Vector<Record>(n)};
-  for (Count bucket = 0, at = 0; bucket < size; buckets.first[++bucket] = at) {
-    for (auto& place : next) at += std::exchange(place[bucket], at);
+  Count placed = 0;
+  for (Count bucket = 0; bucket < size; ++bucket) {
+    for (auto& place : next) {
+      const Count in_part = place[bucket];
+      place[bucket] = placed;
+      placed += in_part;
+    }
+    buckets.first[bucket + 1] = placed;
   }
   team.run(parts, [&](Count part) {
     const auto put = [to = buckets.records.data(), place = next[part].data(),
@@ -102,11 +108,14 @@ void write_bucket(View<Record> records, const Keys& keys, Count pair, Count outc
       counts.first_outcome[pair++] = static_cast<Index>(outcome);
     }
     double reward = records[i].reward;
-    Count times = records[i].count;
-    while (++i < length(records) && records[i].key == key) reward += records[i].reward, times += records[i].count;
+    double times = records[i].count;
+    for (++i; i < length(records) && records[i].key == key; ++i) {
+      reward += records[i].reward;
+      times += records[i].count;
+    }
     counts.target[outcome] = keys.target(key);
-    counts.weight[outcome] = static_cast<double>(times);
-    counts.reward[outcome] = reward / static_cast<double>(times);
+    counts.weight[outcome] = times;
+    counts.reward[outcome] = reward / times;
   }
 }
 
@@ -147,8 +156,11 @@ template <class TallyAt>
 Counts tabulate_tallies(Count n, Index n_states, const Keys& keys, const TallyAt& tally_at, Team& team) {
   const auto state_of = [&](Count i) { return keys.state(tally_at(i).key); };
   const auto emit = [&](Count begin, Count end, const auto& put) {
-    Pulse pulse(team);
-    for (Count i = begin; i < end; ++i, pulse()) put(tally_at(i));
+    CancellationPoll poll(team);
+    for (Count i = begin; i < end; ++i) {
+      poll();
+      put(tally_at(i));
+    }
   };
   return tabulate(distribute<Tally>(n, n_states, keys, state_of, emit, team), n_states, keys, team);
 }
@@ -182,7 +194,7 @@ std::optional<Vector<Tally>> tally_few(const Steps& steps, const Keys& keys, Tea
       for (Count i = 0; i < size; ++i) {
         Tally& tally = table.find(packed[i], homes[i]);
         tally.reward += steps.reward[first + i];
-        ++tally.count;
+        tally.count += 1;
       }
     };
     try {
@@ -219,7 +231,7 @@ Counts merge_counts(const Counted& counted, Team& team) {
   const Keys keys(counted.n_states, counted.n_actions);
   const auto tally_at = [&](Count i) {
     return Tally{keys.pack(counted.state[i], counted.action[i], counted.target[i]),
-                 counted.weight[i] * counted.reward[i], static_cast<Count>(counted.weight[i])};
+                 counted.weight[i] * counted.reward[i], counted.weight[i]};
   };
   return tabulate_tallies(length(counted.state), counted.n_states, keys, tally_at, team);
 }

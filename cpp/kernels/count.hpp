@@ -13,7 +13,7 @@ struct Counts {
 
 Counts count(const Steps& steps, Team& team);
 
-// Outcomes that were counted before, in any order and with repeats. Weights are whole numbers.
+// Outcomes that were counted before, in any order and with repeats.
 struct Counted {
   View<Index> state, action, target;
   View<double> weight, reward;

@@ -42,7 +42,7 @@ Vector<double> learn(const Steps& steps, const Features& features, const ColumnO
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   };
   AnyTraces traces(features.total);
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   const auto step = [&](Count t, Index target) {
     const Count state = steps.state[t];
     const double* value = features.value.data() + state * width;
@@ -55,7 +55,7 @@ Vector<double> learn(const Steps& steps, const Features& features, const ColumnO
       for (Index j = 0; j < width; ++j) traces.add(column_of(state, j), value[j]);
       traces.spend(gamma * lam, credit);
     }
-    pulse(width + traces.live());
+    poll(width + traces.live());
   };
   for_each_step(steps, step, [&] { traces.clear(); });
   return weights;

@@ -28,7 +28,10 @@ Index greedy(const double* q, Index n_actions, Random& random) {
     ties += q[action] == best;
     chosen = q[action] == best ? action : chosen;
   }
-  for (Index skip = ties > 1 ? random.below(ties) : 0; skip > 0;) skip -= q[++chosen] == best;
+  for (Index skip = ties > 1 ? random.below(ties) : 0; skip > 0;) {
+    ++chosen;
+    skip -= q[chosen] == best;
+  }
   return chosen;
 }
 
@@ -83,8 +86,9 @@ ActionValues learn_from(const Steps& steps, const FirstPair& first_pair, const S
           update(q, first_pair, pair, reward[t], target, gamma, alpha_of(pair));
         });
   };
-  Pulse pulse(team);
-  for (Count pass = 0; pass < passes; ++pass, pulse(1 + steps.size())) {
+  CancellationPoll poll(team);
+  for (Count pass = 0; pass < passes; ++pass) {
+    poll(1 + steps.size());
     if (alpha.is_constant()) {
       learn([size = alpha.constant](Index) { return size; });
     } else {
@@ -109,11 +113,27 @@ ActionValues q_from_steps(const Steps& steps, View<Index> first_pair, const Step
   return with_rows([width = steps.n_actions](Count state) { return width * state; });
 }
 
+Vector<Index> best_pairs(View<Index> first_pair, View<double> q, Team& team) {
+  Vector<Index> pairs(first_pair.size() - 1);
+  team.ranges(length(pairs), 1 << 15, [&](Count begin, Count end) {
+    for (Count s = begin; s < end; ++s) {
+      double most = -std::numeric_limits<double>::infinity();
+      Index best = -1;
+      for (Index pair = first_pair[s]; pair < first_pair[s + 1]; ++pair) {
+        best = q[pair] > most ? pair : best;
+        most = std::max(most, q[pair]);
+      }
+      pairs[s] = best;
+    }
+  });
+  return pairs;
+}
+
 ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepSize& alpha, double gamma,
                          double epsilon, Count episodes, Count patience, Team& team) {
   ActionValues learned{Vector<double>(first_pair.back(), 0.0), Vector<Count>(first_pair.back(), 0), {}};
   const auto first = [first = first_pair.data()](Count state) { return first[state]; };
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   for (Count episode = 0; episode < episodes; ++episode) {
     Random random(world.seed, episode);
     Index state = world.first_state(random);
@@ -123,11 +143,11 @@ ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepS
       const bool explores = random.uniform() < epsilon;
       const Index pair =
           first(state) + (explores ? random.below(n_actions) : greedy(&learned.q[first(state)], n_actions, random));
-      const Index side = world.moves.roll(pair, random), target = world.moves.targets[side];
-      update(learned.q.data(), first, pair, world.moves.faces[side].reward, target, gamma,
+      const Index column = world.moves.draw(pair, random), target = world.moves.targets[column];
+      update(learned.q.data(), first, pair, world.moves.outcomes[column].reward, target, gamma,
              alpha(++learned.visits[pair]));
       state = target;
-      pulse(n_actions);
+      poll(n_actions);
     }
   }
   return learned;

@@ -16,8 +16,11 @@ struct ActionValues {
 ActionValues q_from_steps(const Steps& steps, View<Index> first_pair, const StepSize& alpha, double gamma, Count passes,
                           Team& team);
 
-// The world's dice are those of the pairs. An episode that reaches `patience` steps is an error.
+// The world's moves are those of the pairs. An episode that reaches `patience` steps is an error.
 ActionValues q_by_acting(const World& world, View<Index> first_pair, const StepSize& alpha, double gamma,
                          double epsilon, Count episodes, Count patience, Team& team);
+
+// Each state's first pair of the greatest value, or -1 if all are NaN.
+Vector<Index> best_pairs(View<Index> first_pair, View<double> q, Team& team);
 
 }  // namespace prl

@@ -1,6 +1,6 @@
 #include "kernels/returns.hpp"
 
-#include <cmath>
+#include <limits>
 
 namespace prl {
 namespace {
@@ -15,15 +15,22 @@ void for_each_return(const Steps& steps, const Completion& completion, Count beg
   const Count* stops = completed ? completion.stop.data() : steps.offsets.data() + 1;
   double fade[batch], paid[batch], later = 0;
   bool is_last[batch];
-  Pulse pulse(team);
-  for (Count top = steps.offsets[end], episode = end; top > steps.offsets[begin]; pulse(batch)) {
-    const Count size = std::min(batch, top - steps.offsets[begin]), first = top -= size;
+  CancellationPoll poll(team);
+  Count episode = end;
+  for (Count top = steps.offsets[end]; top > steps.offsets[begin]; top -= batch) {
+    poll(batch);
+    const Count size = std::min(batch, top - steps.offsets[begin]), first = top - size;
     const double* reward = steps.reward.data() + first;
-    std::ranges::fill(fade, gamma), std::ranges::fill(is_last, false);
-    if (completed) reward = std::copy_n(reward, size, paid) - size;
+    std::ranges::fill(fade, gamma);
+    std::ranges::fill(is_last, false);
+    if (completed) {
+      std::copy_n(reward, size, paid);
+      reward = paid;
+    }
     for (; episode > begin && stops[episode - 1] > first; --episode) {
       const Count i = stops[episode - 1] - 1 - first;
-      fade[i] = 0, is_last[i] = true;
+      fade[i] = 0;
+      is_last[i] = true;
       if (completed) paid[i] += completion.tail[episode - 1];
     }
     // Two steps at a time halve the chain of operations that wait for each other.
@@ -34,7 +41,10 @@ void for_each_return(const Steps& steps, const Completion& completion, Count beg
       later = (reward[i - 1] + fade[i - 1] * reward[i]) + (fade[i - 1] * fade[i]) * later;
       visit(first + i - 1, later, is_last[i - 1]);
     }
-    if (i == 0) visit(first, later = reward[0] + fade[0] * later, is_last[0]);
+    if (i == 0) {
+      later = reward[0] + fade[0] * later;
+      visit(first, later, is_last[0]);
+    }
   }
 }
 
@@ -85,10 +95,10 @@ Sums sum_first_visits(const Steps& steps, const Completion& completion, Count be
 Sums sum_returns(const Steps& steps, const Completion& completion, double gamma, bool first_visit, Team& team) {
   const Count parts = team.parts(steps.size(), std::max<Count>(1 << 17, 2 * Count{steps.n_states}));
   const auto sum = first_visit ? sum_first_visits : sum_every_visit;
-  const auto boundary = [&](Count part) { return steps.episode_of(steps.size() * part / parts); };
   std::vector<Sums> sums(parts);
-  team.run(parts,
-           [&](Count part) { sums[part] = sum(steps, completion, boundary(part), boundary(part + 1), gamma, team); });
+  team.run(parts, [&](Count part) {
+    sums[part] = sum(steps, completion, steps.part_begin(part, parts), steps.part_begin(part + 1, parts), gamma, team);
+  });
   team.ranges(parts > 1 ? steps.n_states : 0, 1 << 16, [&](Count begin, Count end) {
     for (const Sums& part : std::span(sums).subspan(1)) {
       for (Count s = begin; s < end; ++s) sums[0].total[s] += part.total[s];
@@ -98,30 +108,58 @@ Sums sum_returns(const Steps& steps, const Completion& completion, double gamma,
   return std::move(sums[0]);
 }
 
+Returns returns(const Steps& steps, const Completion& completion, double gamma, Team& team) {
+  const Count parts = team.parts(steps.size());
+  Returns found{Vector<double>(steps.size()), 0, 0};
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  std::vector<double> lowest(parts), highest(parts);
+  team.run(parts, [&](Count part) {
+    double low = infinity, high = -infinity;
+    const auto store = [&low, &high, of_step = found.of_step.data()](Count t, double value, bool) {
+      of_step[t] = value;
+      if (value < low || value > high) [[unlikely]] {
+        low = std::min(low, value);
+        high = std::max(high, value);
+      }
+    };
+    for_each_return(steps, completion, steps.part_begin(part, parts), steps.part_begin(part + 1, parts), gamma, team,
+                    store);
+    lowest[part] = low;
+    highest[part] = high;
+  });
+  if (steps.size() > 0) {
+    found.lowest = std::ranges::min(lowest);
+    found.highest = std::ranges::max(highest);
+  }
+  return found;
+}
+
+Mask first_visits(const Steps& steps, Team& team) {
+  const Count parts = team.parts(steps.size(), std::max<Count>(1 << 17, steps.n_states));
+  Mask is_first(steps.size());
+  team.run(parts, [&](Count part) {
+    Vector<Count> seen_in(steps.n_states, -1);
+    CancellationPoll poll(team);
+    for (Count e = steps.part_begin(part, parts), end = steps.part_begin(part + 1, parts); e < end; ++e) {
+      for (Count t = steps.offsets[e]; t < steps.offsets[e + 1]; ++t) {
+        const Index s = steps.state[t];
+        is_first[t] = seen_in[s] != e;
+        seen_in[s] = e;
+        poll();
+      }
+    }
+  });
+  return is_first;
+}
+
 void recurrence(std::span<double> rows, View<double> factor, Team& team) {
   const Count width = factor.empty() ? 0 : length(rows) / length(factor);
-  Pulse pulse(team);
-  for (Count i = 1; i < length(factor); ++i, pulse(width)) {
+  CancellationPoll poll(team);
+  for (Count i = 1; i < length(factor); ++i) {
+    poll(width);
     if (factor[i] == 0) continue;
     for (Count j = i * width; j < (i + 1) * width; ++j) rows[j] += factor[i] * rows[j - width];
   }
-}
-
-Agreement agreement(const Steps& steps, View<double> returns, double tolerance, Team& team) {
-  Agreement found{Vector<Count>(steps.n_states, 0), Vector<Count>(steps.n_states, 0)};
-  Vector<Count> seen_in(steps.n_states, -1);
-  Vector<double> leader(steps.n_states, 0.0);
-  Pulse pulse(team);
-  for (Count episode = 0; episode < steps.episodes(); ++episode) {
-    for (Count t = steps.offsets[episode]; t < steps.offsets[episode + 1]; ++t, pulse()) {
-      const Index s = steps.state[t];
-      if (std::exchange(seen_in[s], episode) == episode) continue;
-      ++found.episodes[s];
-      if (found.lead[s] == 0) leader[s] = returns[t];
-      found.lead[s] += std::abs(returns[t] - leader[s]) <= tolerance ? 1 : -1;
-    }
-  }
-  return found;
 }
 
 }  // namespace prl

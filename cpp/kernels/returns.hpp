@@ -20,15 +20,17 @@ struct Sums {
 
 Sums sum_returns(const Steps& steps, const Completion& completion, double gamma, bool first_visit, Team& team);
 
-// Row i becomes itself plus `factor[i]` times the new row i - 1.
-void recurrence(std::span<double> rows, View<double> factor, Team& team);
-
-struct Agreement {
-  Vector<Count> episodes, lead;
+struct Returns {
+  Vector<double> of_step;
+  double lowest, highest;
 };
 
-// For each state, the episodes that visit it, and by how many the commonest first return leads (Boyer and Moore's
-// vote).
-Agreement agreement(const Steps& steps, View<double> returns, double tolerance, Team& team);
+Returns returns(const Steps& steps, const Completion& completion, double gamma, Team& team);
+
+// Whether each step is its episode's first in its state.
+Mask first_visits(const Steps& steps, Team& team);
+
+// Row i becomes itself plus `factor[i]` times the new row i - 1.
+void recurrence(std::span<double> rows, View<double> factor, Team& team);
 
 }  // namespace prl

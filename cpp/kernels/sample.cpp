@@ -1,4 +1,5 @@
-// Episodes are first kept as the sides that their dice showed, and spelled out once their lengths are known.
+// Episodes are first kept as the columns of the alias tables that they drew, and spelled out once their lengths are
+// known.
 #include "kernels/sample.hpp"
 
 #include <memory>
@@ -9,9 +10,9 @@ namespace {
 struct TooLong {};
 
 // Keeps a range of episodes.
-class Notebook final : public Spectator {
+class EpisodeBuffer final : public EpisodeSink {
  public:
-  Notebook(Count begin, Count end, Count* lengths, std::atomic<Count>& allowance, Team& team)
+  EpisodeBuffer(Count begin, Count end, Count* lengths, std::atomic<Count>& allowance, Team& team)
       : begin_(begin),
         next_(begin),
         end_(end),
@@ -22,41 +23,48 @@ class Notebook final : public Spectator {
 
   Count next_episode() override { return next_ < end_ ? next_++ : -1; }
 
-  void finished(Count episode, View<Index> sides) override {
-    if (length(sides) > room_) {
+  void finished(Count episode, View<Index> columns) override {
+    if (length(columns) > room_) {
       const Count size = pages_.empty() ? 1 << 10 : std::min<Count>(32 * length(pages_.back()), 1 << 19);
-      free_ = pages_.emplace_back(room_ = std::max(size, length(sides))).data();
+      room_ = std::max(size, length(columns));
+      pages_.emplace_back(room_);
+      free_ = pages_.back().data();
     }
     at_[episode - begin_] = free_;
-    free_ = std::ranges::copy(sides, free_).out;
-    room_ -= lengths_[episode] = length(sides);
+    free_ = std::ranges::copy(columns, free_).out;
+    lengths_[episode] = length(columns);
+    room_ -= length(columns);
   }
 
   void walked(Count steps) override {
-    if ((allowance_ -= steps) < 0) throw TooLong{};
+    const Count left = allowance_ -= steps;
+    if (left < 0) throw TooLong{};
     team_.check();
   }
 
   template <class Action>
-  void spell_out(const Dice& moves, Sample& log, Action* actions) {
-    const Dice::Face* faces = moves.faces.data();
+  void spell_out(const AliasTables& moves, Sample& log, Action* actions) {
+    const AliasTables::Outcome* outcomes = moves.outcomes.data();
     const bool fits_cache = moves.fit_cache();
-    Pulse pulse(team_);
+    CancellationPoll poll(team_);
     for (Count episode = begin_; episode < end_; ++episode) {
-      const Index* sides = at_[episode - begin_];
+      const Index* columns = at_[episode - begin_];
       const Count first = log.offsets[episode], size = log.offsets[episode + 1] - first;
       Index* state = log.state.data() + first;
       double* reward = log.reward.data() + first;
       Action* action = actions + first;
       for (Count t = 0; t < size;) {
         const Count stop = std::min(size, t + 128);
-        for (Count ahead = t; ahead < stop && !fits_cache; ++ahead) prefetch(faces + sides[ahead]);
-        for (pulse(stop - t); t < stop; ++t) {
-          const Dice::Face face = faces[sides[t]];
-          state[t] = face.row, reward[t] = face.reward, action[t] = static_cast<Action>(face.action);
+        for (Count ahead = t; ahead < stop && !fits_cache; ++ahead) prefetch(outcomes + columns[ahead]);
+        poll(stop - t);
+        for (; t < stop; ++t) {
+          const AliasTables::Outcome outcome = outcomes[columns[t]];
+          state[t] = outcome.row;
+          reward[t] = outcome.reward;
+          action[t] = static_cast<Action>(outcome.action);
         }
       }
-      log.last[episode] = moves.targets[sides[size - 1]];
+      log.last[episode] = moves.targets[columns[size - 1]];
     }
   }
 
@@ -80,13 +88,13 @@ std::optional<Sample> sample(const World& world, Count episodes, Index n_actions
   // Lengths are not known yet, so guess at them to decide whether threads would pay.
   const Count guess = episodes * std::min<Count>(world.max_steps, world.max_steps < Count{1} << 32 ? 1 << 20 : 64);
   const Count parts = std::min(episodes, team.parts(guess, 1 << 14));
-  std::vector<std::unique_ptr<Notebook>> notebooks(parts);
+  std::vector<std::unique_ptr<EpisodeBuffer>> buffers(parts);
   std::atomic<Count> allowance = step_limit;
   try {
     team.run(parts, [&](Count part) {
-      notebooks[part] = std::make_unique<Notebook>(episodes * part / parts, episodes * (part + 1) / parts,
-                                                   log.offsets.data() + 1, allowance, team);
-      Walker(world).play(*notebooks[part]);
+      buffers[part] = std::make_unique<EpisodeBuffer>(episodes * part / parts, episodes * (part + 1) / parts,
+                                                      log.offsets.data() + 1, allowance, team);
+      Walker(world).play(*buffers[part]);
     });
   } catch (const TooLong&) {
     return std::nullopt;
@@ -98,9 +106,13 @@ std::optional<Sample> sample(const World& world, Count episodes, Index n_actions
   const auto spell_out = [&](auto& actions) {
     actions.resize(log.offsets.back());
     team.run(parts,
-             [&](Count part) { std::exchange(notebooks[part], nullptr)->spell_out(world.moves, log, actions.data()); });
+             [&](Count part) { std::exchange(buffers[part], nullptr)->spell_out(world.moves, log, actions.data()); });
   };
-  n_actions <= 256 ? spell_out(log.narrow_action) : spell_out(log.wide_action);
+  if (n_actions <= 256) {
+    spell_out(log.narrow_action);
+  } else {
+    spell_out(log.wide_action);
+  }
   return log;
 }
 

@@ -37,18 +37,27 @@ void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& al
     }
     const auto run = [=](auto fits_cache) {
       for (Count i = 0; i < batch_size; i += 8) {
-        prefetch(reward + i + 2 * batch_size), prefetch(state + i + 2 * batch_size);
+        prefetch(reward + i + 2 * batch_size);
+        prefetch(state + i + 2 * batch_size);
 
         for (Count j = i; j < i + 8; j += 2) {
-          if (!fits_cache) prefetch(values + state[j + 96]), prefetch(values + state[j + 97]);
+          if (!fits_cache) {
+            prefetch(values + state[j + 96]);
+            prefetch(values + state[j + 97]);
+          }
           // Loads are what limits this loop, so states are read two at a time.
           const auto [here, next] = two_at(state + j);
           const auto [there, beyond] = two_at(ahead + j);
-          update(here, j, there), update(next, j + 1, beyond);
+          update(here, j, there);
+          update(next, j + 1, beyond);
         }
       }
     };
-    missing < 1 << 16 ? run(std::true_type()) : run(std::false_type());
+    if (missing < 1 << 16) {
+      run(std::true_type());
+    } else {
+      run(std::false_type());
+    }
   };
   for_each_batch(steps, 0, steps.size(), team, learn, slot_of);
 }
@@ -56,13 +65,14 @@ void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& al
 template <class Visit, class AlphaOf>
 void td_lambda(const Steps& steps, double* values, double gamma, double lam, const Visit& visit,
                const AlphaOf& alpha_of, Traces& traces, Team& team) {
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   const auto step = [&](Count t, Index target) {
     const Index state = steps.state[t], soon = steps.state[std::min(t + 8, steps.size() - 1)];
-    prefetch(values + soon), traces.fetch(soon);
+    prefetch(values + soon);
+    traces.fetch(soon);
     visit(state);
     td_step(values, state, steps.reward[t], value_slot(target), gamma, alpha_of, lam, traces);
-    pulse(1 + traces.live());
+    poll(1 + traces.live());
   };
   for_each_step(steps, step, [&] { traces.clear(); });
 }
@@ -77,10 +87,13 @@ void td(const Steps& steps, double* values, View<Count> earlier_visits, const St
   Traces traces(lam > 0 ? steps.n_states : 0);
   const auto constant = [size = alpha.constant](Index) { return size; };
   const auto counted = [alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); };
-  Pulse pulse(team);
-  for (Count pass = 0; pass < passes; ++pass, pulse(1 + steps.size())) {
-    if (lam == 0) {
-      counts ? td_zero(steps, values, gamma, counted, team) : td_zero(steps, values, gamma, constant, team);
+  CancellationPoll poll(team);
+  for (Count pass = 0; pass < passes; ++pass) {
+    poll(1 + steps.size());
+    if (lam == 0 && counts) {
+      td_zero(steps, values, gamma, counted, team);
+    } else if (lam == 0) {
+      td_zero(steps, values, gamma, constant, team);
     } else if (counts) {
       const auto visit = [&](Index state) { latest[state] = counted(state); };
       td_lambda(steps, values, gamma, lam, visit, [size = latest.data()](Index s) { return size[s]; }, traces, team);

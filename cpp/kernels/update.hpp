@@ -27,7 +27,7 @@ struct StepSize {
   }
 };
 
-// `Value` is a number, or a pack of numbers that learn side by side.
+// `Value` is a number, or a pack of numbers that learn column by column.
 template <class Value>
 Value td_error(const Value& here, double reward, double gamma, const Value& ahead) {
   return reward + gamma * ahead - here;
@@ -42,8 +42,10 @@ class Traces {
 
   void add(Index owner, double amount) {
     const bool is_new = place_[owner] < 0;
-    const Index place = place_[owner] = is_new ? live_ : place_[owner];
-    owner_[live_] = owner, weight_[live_] = 0;
+    const Index place = is_new ? live_ : place_[owner];
+    place_[owner] = place;
+    owner_[live_] = owner;
+    weight_[live_] = 0;
     live_ += is_new;
     weight_[place] += amount;
     faintest_ = std::min(faintest_, std::abs(weight_[place]));
@@ -59,11 +61,13 @@ class Traces {
       weight[i] = trace * decay;
       credit(owner[i], trace);
     }
-    if ((faintest_ *= decay) < negligible) drop_negligible();
+    faintest_ *= decay;
+    if (faintest_ < negligible) drop_negligible();
   }
 
   void clear() {
-    while (live_ > 0) place_[owner_[--live_]] = -1;
+    for (Index i = 0; i < live_; ++i) place_[owner_[i]] = -1;
+    live_ = 0;
     faintest_ = 1;
   }
 
@@ -77,9 +81,11 @@ class Traces {
         faintest_ = std::min(faintest_, std::abs(weight_[i]));
         continue;
       }
-      place_[owner_[--live_]] = i;
+      --live_;
+      place_[owner_[live_]] = i;
       place_[owner_[i]] = -1;
-      owner_[i] = owner_[live_], weight_[i] = weight_[live_];
+      owner_[i] = owner_[live_];
+      weight_[i] = weight_[live_];
     }
   }
 

@@ -9,7 +9,7 @@ namespace prl {
 // Returns a bit for each lane whose episode is over.
 template <bool fits_cache>
 std::uint32_t Walker::take_stride(int round) {
-  const Dice::Side* const sides = world_.moves.sides.data();
+  const AliasTables::Column* const columns = world_.moves.columns.data();
   const int n = in_play_, end = round + stride;
   const auto for_each_lane = [n](const auto& body) {
     if (n <= 4) {
@@ -18,23 +18,25 @@ std::uint32_t Walker::take_stride(int round) {
       for (int i = 0; i < lanes; ++i) body(i);
     }
   };
-  const auto note_end = [&](int i) { stop_[i] = std::min(stop_[i], die_[i].sides == 0 ? round : window + 1); };
+  const auto note_end = [&](int i) { stop_[i] = std::min(stop_[i], row_[i].size == 0 ? round : window + 1); };
   for (const Count useful = std::min<Count>(end, round + world_.max_steps); round < useful; ++round) {
     Index landing[lanes];
     std::uint32_t fraction[lanes];
     for_each_lane([&](int i) {
       note_end(i);
-      const Random::Draw draw = Dice::toss(die_[i], random_[i].next());
-      landing[i] = draw.whole, fraction[i] = draw.fraction;
+      const Random::Draw draw = AliasTables::pick_column(row_[i], random_[i].next());
+      landing[i] = draw.whole;
+      fraction[i] = draw.fraction;
     });
     if constexpr (!fits_cache) {
-      for (int i = 0; i < n; ++i) prefetch(sides + landing[i]);
+      for (int i = 0; i < n; ++i) prefetch(columns + landing[i]);
     }
     for (int i = 0; i < n; ++i) {
-      recent_[i][round] = landing[i] = Dice::settle(sides, {landing[i], fraction[i]});
-      if constexpr (!fits_cache) prefetch(sides + landing[i]);
+      landing[i] = AliasTables::settle(columns, {landing[i], fraction[i]});
+      recent_[i][round] = landing[i];
+      if constexpr (!fits_cache) prefetch(columns + landing[i]);
     }
-    for (int i = 0; i < n; ++i) die_[i] = sides[landing[i]].next;
+    for (int i = 0; i < n; ++i) row_[i] = columns[landing[i]].next;
   }
   for_each_lane(note_end);
   std::uint32_t over = 0;
@@ -47,33 +49,38 @@ void Walker::plan_stop(int lane) {
   stop_[lane] = static_cast<int>(std::min<Count>(cut_off, window + 1));
 }
 
-bool Walker::begin(int lane, int round, Spectator& spectator) {
+bool Walker::begin(int lane, int round, EpisodeSink& sink) {
   Play& play = plays_[lane];
-  if ((play.episode = spectator.next_episode()) < 0) return false;
+  play.episode = sink.next_episode();
+  if (play.episode < 0) return false;
   play.earlier.clear();
   play.first_round = round;
   Random random(world_.seed, play.episode);
-  die_[lane] = world_.moves.die(world_.first_state(random));
+  row_[lane] = world_.moves.row_of(world_.first_state(random));
   random_[lane] = random;
   plan_stop(lane);
   return true;
 }
 
-void Walker::finish(int lane, int round, Spectator& spectator) {
+void Walker::finish(int lane, int round, EpisodeSink& sink) {
   Play& play = plays_[lane];
   const View<Index> recent(recent_[lane] + play.first_round, recent_[lane] + stop_[lane]);
   if (!play.earlier.empty()) play.earlier.insert(play.earlier.end(), recent.begin(), recent.end());
-  spectator.finished(play.episode, play.earlier.empty() ? recent : play.earlier);
-  if (begin(lane, round, spectator) || lane == --in_play_) return;
-  random_[lane] = random_[in_play_], die_[lane] = die_[in_play_], stop_[lane] = stop_[in_play_];
+  sink.finished(play.episode, play.earlier.empty() ? recent : play.earlier);
+  if (begin(lane, round, sink)) return;
+  --in_play_;
+  if (lane == in_play_) return;
+  random_[lane] = random_[in_play_];
+  row_[lane] = row_[in_play_];
+  stop_[lane] = stop_[in_play_];
   std::swap(play, plays_[in_play_]);
   std::copy(recent_[in_play_] + play.first_round, recent_[in_play_] + round, recent_[lane] + play.first_round);
 }
 
-void Walker::play(Spectator& spectator) {
+void Walker::play(EpisodeSink& sink) {
   const bool fits_cache = world_.moves.fit_cache();
   for (;;) {
-    while (in_play_ < lanes && begin(in_play_, 0, spectator)) ++in_play_;
+    while (in_play_ < lanes && begin(in_play_, 0, sink)) ++in_play_;
     if (in_play_ == 0) return;
     Count steps = 0;
     for (int round = 0; round < window && in_play_ > 0; round += stride) {
@@ -84,16 +91,16 @@ void Walker::play(Spectator& spectator) {
       for (; over; over -= std::bit_floor(over)) {
         const int lane = static_cast<int>(std::bit_width(over)) - 1;
         steps -= round + stride - stop_[lane];
-        finish(lane, round + stride, spectator);
+        finish(lane, round + stride, sink);
       }
     }
     for (int lane = 0; lane < in_play_; ++lane) {
       Play& play = plays_[lane];
-      play.earlier.insert(play.earlier.end(), recent_[lane] + std::exchange(play.first_round, 0),
-                          recent_[lane] + window);
+      play.earlier.insert(play.earlier.end(), recent_[lane] + play.first_round, recent_[lane] + window);
+      play.first_round = 0;
       plan_stop(lane);
     }
-    spectator.walked(steps);
+    sink.walked(steps);
   }
 }
 

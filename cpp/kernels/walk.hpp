@@ -1,27 +1,27 @@
 #pragma once
 
-#include "kernels/dice.hpp"
+#include "kernels/alias_tables.hpp"
 
 namespace prl {
 
 // All that decides the episodes: episode i is drawn from random stream i.
 struct World {
-  Dice moves, start;
+  AliasTables moves, start;
   std::uint64_t seed;
   Count max_steps;
 
-  Index first_state(Random& random) const { return start.targets[start.roll(0, random)]; }
+  Index first_state(Random& random) const { return start.targets[start.draw(0, random)]; }
 };
 
-class Spectator {
+class EpisodeSink {
  public:
-  virtual ~Spectator() = default;
+  virtual ~EpisodeSink() = default;
 
   // The number of the next episode to play, or -1 if there is none for now.
   virtual Count next_episode() = 0;
 
-  // The sides that an episode's dice showed. Episodes finish in any order.
-  virtual void finished(Count episode, View<Index> sides) = 0;
+  // The columns of the alias tables that an episode drew. Episodes finish in any order.
+  virtual void finished(Count episode, View<Index> columns) = 0;
 
   // Called now and then with the steps taken since the last call.
   virtual void walked(Count steps) = 0;
@@ -33,7 +33,7 @@ class Walker {
   explicit Walker(const World& world) : world_(world) {}
 
   // Returns when no episode is left in play.
-  void play(Spectator& spectator);
+  void play(EpisodeSink& sink);
 
  private:
   // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
@@ -41,20 +41,20 @@ class Walker {
 
   struct Play {
     Count episode = 0;
-    std::vector<Index> earlier;  // sides from earlier windows
+    std::vector<Index> earlier;  // columns from earlier windows
     int first_round = 0;         // in this window
   };
 
   template <bool fits_cache>
   std::uint32_t take_stride(int round);
-  bool begin(int lane, int round, Spectator& spectator);
-  void finish(int lane, int round, Spectator& spectator);
+  bool begin(int lane, int round, EpisodeSink& sink);
+  void finish(int lane, int round, EpisodeSink& sink);
   void plan_stop(int lane);
 
   const World& world_;
   int in_play_ = 0;
   Random random_[lanes];
-  Dice::Die die_[lanes] = {};
+  AliasTables::Row row_[lanes] = {};
   int stop_[lanes] = {};              // the round before which the episode is over, as far as is known
   Index recent_[lanes][window + 16];  // padded, or the lanes would compete for the same cache sets
   Play plays_[lanes];

@@ -1,24 +1,19 @@
 """What each state is worth, from recordings of an agent that follows a fixed policy."""
 
 from . import aima, worlds
-from ._algorithms.adp import adp, estimate_model
-from ._algorithms.curves import LearningCurves, learning_curves
-from ._algorithms.direct import direct_utility
-from ._algorithms.features import tiles
-from ._algorithms.linear import LinearValues, linear_td
-from ._algorithms.q_learning import q_learning
-from ._algorithms.record import record
-from ._algorithms.sampling import sample
-from ._algorithms.solving import evaluate, value_iteration
-from ._algorithms.step_sizes import harmonic
-from ._algorithms.td import td
-from ._algorithms.trust import compare, interval, td_errors
-from ._data.episodes import Episodes
-from ._data.estimated import EstimatedMDP
-from ._data.mdp import MDP
-from ._data.results import ActionValues, Estimate, Solution
-from ._data.rewards import elapsed
-from ._data.scan import Scan, scan
+from ._api.acting import q_learning, record, sample
+from ._api.curves import LearningCurves, learning_curves
+from ._api.episodes import Episodes
+from ._api.estimates import adp, direct_utility, estimate_model, td
+from ._api.linear import LinearValues, linear_td
+from ._api.logs import Scan, scan
+from ._api.mdp import MDP, EstimatedMDP
+from ._api.results import ActionValues, Estimate, Solution
+from ._api.solving import evaluate, value_iteration
+from ._api.trust import compare, interval, td_errors
+from ._estimators.features import tiles
+from ._estimators.step_sizes import harmonic
+from ._log.times import elapsed
 
 __version__ = "0.1.0"
 

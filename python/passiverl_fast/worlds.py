@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._data.mdp import MDP
-from ._foundations import checks
+from . import _checks as checks
+from ._api.mdp import MDP
 
 __all__ = ["aima_4x3", "garnet", "grid", "random_walk", "slippery_bridge"]
 

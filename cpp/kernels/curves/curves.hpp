@@ -27,7 +27,7 @@ struct Experiment {
 // Over runs, the mean of the RMS error and the sum of its squared deviations, laid out as [episode][learner].
 // The learners are those of `td`, then the direct one, then ADP. Run r plays the episodes from r * episodes on.
 struct Curves {
-  Vector<double> mean, scatter;
+  Vector<double> mean, squared_deviations;
 };
 
 Curves learning_curves(const Experiment& experiment, Team& team);

@@ -23,9 +23,10 @@ struct DirectRun {
 
   double learn(const Experiment& experiment, View<Index> episode, Team&) {
     double to_go = 0;
-    for (auto side = episode.rbegin(); side != episode.rend(); ++side) {
-      const Dice::Face& step = experiment.world.moves.faces[*side];
-      total[step.row] += to_go = step.reward + experiment.gamma * to_go;
+    for (auto column = episode.rbegin(); column != episode.rend(); ++column) {
+      const AliasTables::Outcome& step = experiment.world.moves.outcomes[*column];
+      to_go = step.reward + experiment.gamma * to_go;
+      total[step.row] += to_go;
       ++visits[step.row];
     }
     return squared_error(experiment, [&](Index s) { return total[s] / std::max(visits[s], 1.0); });
@@ -38,16 +39,18 @@ struct AdpRun {
   explicit AdpRun(const Experiment& experiment) : seen(experiment.world.moves.size(), 0.0) {}
 
   double learn(const Experiment& experiment, View<Index> episode, Team& team) {
-    const Dice& moves = experiment.world.moves;
-    for (const Index side : episode) ++seen[side];
+    const AliasTables& moves = experiment.world.moves;
+    for (const Index column : episode) ++seen[column];
     Vector<Index> first_pair{0}, first_outcome{0}, target;
     Vector<double> weight, reward;
     double size = 0;
     for (Index s = 0; s < length(experiment.truth); ++s) {
-      const Dice::Die die = moves.die(s);
-      for (Index side = die.first; side < die.first + die.sides; ++side) {
-        if (seen[side] == 0) continue;
-        target.push_back(moves.targets[side]), weight.push_back(seen[side]), reward.push_back(moves.faces[side].reward);
+      const AliasTables::Row row = moves.row_of(s);
+      for (Index column = row.first; column < row.first + row.size; ++column) {
+        if (seen[column] == 0) continue;
+        target.push_back(moves.targets[column]);
+        weight.push_back(seen[column]);
+        reward.push_back(moves.outcomes[column].reward);
         size = std::max({size, std::abs(reward.back()), std::abs(experiment.truth[s])});
       }
       if (length(target) > first_outcome.back()) first_outcome.push_back(static_cast<Index>(target.size()));
@@ -68,13 +71,14 @@ class RunByRun final : public Learner {
   RunByRun(const Experiment& experiment, Count place, Team& team)
       : experiment_(experiment), place_(place), team_(team) {}
 
-  void forget() override { runs_.assign(seats, Run(experiment_)); }
+  void reset() override { runs_.assign(run_lanes, Run(experiment_)); }
 
-  void learn(const Lesson& lesson, double* squares) override {
-    for (Count seat = 0; seat < lesson.runs; ++seat) {
-      for (Count e = 0; e < lesson.length; ++e, team_.check()) {
-        squares[Lesson::cell(seat, e, experiment_.learners()) + place_] =
-            runs_[seat].learn(experiment_, lesson.episodes[seat][e], team_);
+  void learn(const Batch& batch, double* squares) override {
+    for (Count run_lane = 0; run_lane < batch.runs; ++run_lane) {
+      for (Count e = 0; e < batch.length; ++e) {
+        team_.check();
+        squares[Batch::slot(run_lane, e, experiment_.learners()) + place_] =
+            runs_[run_lane].learn(experiment_, batch.episodes[run_lane][e], team_);
       }
     }
   }

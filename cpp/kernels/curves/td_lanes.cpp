@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/dispatch.hpp"
-#include "kernels/curves/pack.hpp"
+#include "core/pack.hpp"
 
 namespace prl {
 namespace {
@@ -26,43 +26,44 @@ class TdLanes final : public Learner {
         n_(length(experiment.truth)),
         members_(std::move(members)),
         lam_(options(0).lam),
-        values_(seats * (n_ + 1)),
+        values_(run_lanes * (n_ + 1)),
         alpha_(n_),
-        visits_(seats * n_),
+        visits_(run_lanes * n_),
         traces_(n_),
-        pulse_(team) {
-    const Dice& dice = experiment.world.moves;
-    for (Count side = 0; side < dice.size(); ++side)
-      moves_[side] = {dice.faces[side].reward, dice.faces[side].row, value_slot(dice.targets[side])};
+        poll_(team) {
+    const AliasTables& moves = experiment.world.moves;
+    for (Count column = 0; column < moves.size(); ++column)
+      moves_[column] = {moves.outcomes[column].reward, moves.outcomes[column].row, value_slot(moves.targets[column])};
     for (int lane = 0; lane < used(); ++lane) {
       constant_.lane[lane] = options(lane).alpha.constant;
       is_plain_ &= options(lane).alpha.is_constant() && !options(lane).first_reward && lam_ == 0;
     }
   }
 
-  void forget() override {
+  void reset() override {
     std::ranges::fill(visits_, 0);
     for (Count s = 0; s < n_; ++s) {
       const Value initial = Value::of([&](int lane) { return lane < used() ? options(lane).initial[s] : 0; });
-      for (int seat = 0; seat < seats; ++seat) values_of(seat)[s] = initial;
+      for (int run_lane = 0; run_lane < run_lanes; ++run_lane) values_of(run_lane)[s] = initial;
     }
   }
 
-  void learn(const Lesson& lesson, double* squares) override {
-    if (is_plain_) return learn_in_turns(lesson, squares);
-    for (int seat = 0; seat < lesson.runs; ++seat) {
-      for (int e = 0; e < lesson.length; ++e) {
-        with_wide_vectors(
-            [&] { learn_with_visits(lesson.episodes[seat][e], values_of(seat), visits_.data() + seat * n_); });
-        score(seat, e, squares);
+  void learn(const Batch& batch, double* squares) override {
+    if (is_plain_) return learn_in_turns(batch, squares);
+    for (int run_lane = 0; run_lane < batch.runs; ++run_lane) {
+      for (int e = 0; e < batch.length; ++e) {
+        with_wide_vectors([&] {
+          learn_with_visits(batch.episodes[run_lane][e], values_of(run_lane), visits_.data() + run_lane * n_);
+        });
+        score(run_lane, e, squares);
       }
     }
   }
 
  private:
-  void score(int seat, int episode, double* squares) {
+  void score(int run_lane, int episode, double* squares) {
     with_wide_vectors([&] {
-      const Value* value = values_of(seat);
+      const Value* value = values_of(run_lane);
       Value sum{};
       for (const Index s : experiment_.scored) {
         const Value error = -experiment_.truth[s] + value[s];
@@ -70,14 +71,14 @@ class TdLanes final : public Learner {
       }
       scores_ = sum;
     });
-    double* cell = squares + Lesson::cell(seat, episode, experiment_.learners());
-    for (int lane = 0; lane < used(); ++lane) cell[members_[lane]] = scores_.lane[lane];
+    double* slot = squares + Batch::slot(run_lane, episode, experiment_.learners());
+    for (int lane = 0; lane < used(); ++lane) slot[members_[lane]] = scores_.lane[lane];
   }
 
   struct Run {
     const Index *at, *end;  // in its episode
     Value* value;
-    int seat, episode;
+    int run_lane, episode;
   };
 
   // A step of each of n runs in turn. It is compiled apart, so that all it needs stays in registers.
@@ -86,7 +87,10 @@ class TdLanes final : public Learner {
     with_wide_vectors([&] {
       std::array<const Index*, n> at;
       std::array<Value*, n> value;
-      for (int i = 0; i < n; ++i) at[i] = runs[i].at, value[i] = runs[i].value;
+      for (int i = 0; i < n; ++i) {
+        at[i] = runs[i].at;
+        value[i] = runs[i].value;
+      }
       const auto go = [at, value, steps, alpha = constant_, moves = moves_.data()](double gamma) {
         for (Count t = 0; t < steps; ++t) {
           for (int i = 0; i < n; ++i) {
@@ -96,26 +100,31 @@ class TdLanes final : public Learner {
         }
       };
       // Spelled out, a gamma of 1 costs no multiplication.
-      experiment_.gamma == 1 ? go(1) : go(experiment_.gamma);
+      if (experiment_.gamma == 1) {
+        go(1);
+      } else {
+        go(experiment_.gamma);
+      }
     });
   }
 
-  void learn_in_turns(const Lesson& lesson, double* squares) {
-    const auto begin = [&](int seat, int episode) {
-      const View<Index> sides = lesson.episodes[seat][episode];
-      return Run{sides.data(), sides.data() + sides.size(), values_of(seat), seat, episode};
+  void learn_in_turns(const Batch& batch, double* squares) {
+    const auto begin = [&](int run_lane, int episode) {
+      const View<Index> columns = batch.episodes[run_lane][episode];
+      return Run{columns.data(), columns.data() + columns.size(), values_of(run_lane), run_lane, episode};
     };
-    Run runs[seats];
-    for (int seat = 0; seat < lesson.runs; ++seat) runs[seat] = begin(seat, 0);
-    for (Count n = lesson.runs; n > 0;) {
+    Run runs[run_lanes];
+    for (int run_lane = 0; run_lane < batch.runs; ++run_lane) runs[run_lane] = begin(run_lane, 0);
+    for (Count n = batch.runs; n > 0;) {
       Run& first_over = *std::ranges::min_element(runs, runs + n, {}, [](const Run& run) { return run.end - run.at; });
       const Count steps = first_over.end - first_over.at;
       constexpr std::array turns{&TdLanes::take_turns<1>, &TdLanes::take_turns<2>, &TdLanes::take_turns<3>,
-                                 &TdLanes::take_turns<seats>};
+                                 &TdLanes::take_turns<run_lanes>};
       (this->*turns[n - 1])(runs, steps);
       for (int i = 0; i < n; ++i) runs[i].at += steps;
-      score(first_over.seat, first_over.episode, squares);
-      first_over = first_over.episode + 1 < lesson.length ? begin(first_over.seat, first_over.episode + 1) : runs[--n];
+      score(first_over.run_lane, first_over.episode, squares);
+      first_over =
+          first_over.episode + 1 < batch.length ? begin(first_over.run_lane, first_over.episode + 1) : runs[--n];
     }
   }
 
@@ -132,7 +141,8 @@ class TdLanes final : public Learner {
     };
     const auto alpha_of = [alpha = alpha_.data()](Index s) -> const Value& { return alpha[s]; };
     Count upcoming = meet(moves_[episode[0]]);
-    for (std::size_t t = 0; t < episode.size(); ++t, pulse_(1 + traces_.live())) {
+    for (std::size_t t = 0; t < episode.size(); ++t) {
+      poll_(1 + traces_.live());
       const Move& move = moves_[episode[t]];
       alpha_[move.state] = schedule_[upcoming - 1];
       if (t + 1 < episode.size()) upcoming = meet(moves_[episode[t + 1]]);
@@ -143,7 +153,7 @@ class TdLanes final : public Learner {
 
   int used() const { return static_cast<int>(members_.size()); }
   const TdOptions& options(int lane) const { return experiment_.td[members_[lane]]; }
-  Value* values_of(int seat) { return values_.data() + seat * (n_ + 1) + 1; }
+  Value* values_of(int run_lane) { return values_.data() + run_lane * (n_ + 1) + 1; }
 
   const Experiment& experiment_;
   Vector<Move> moves_;
@@ -155,7 +165,7 @@ class TdLanes final : public Learner {
   std::vector<Value> values_, alpha_, schedule_;
   Vector<Count> visits_;
   Traces traces_;
-  Pulse pulse_;
+  CancellationPoll poll_;
 };
 
 template <int Lanes>

@@ -59,10 +59,16 @@ Index ComponentReader::order(View<Index> members, Vector<Index>& states) {
   Index placed = 0, levels = 0, level_end = 0;
   for (const Index s : states) place_[s] = placed++;
   search(states, team_, [&](Index state, const auto& push) {
-    if (place_[state] == level_end) ++levels, level_end = placed;
+    if (place_[state] == level_end) {
+      ++levels;
+      level_end = placed;
+    }
     for (const Index pair : before_.pairs[state]) {
       const Index s = before_.owner[pair];
-      if (place_[s] < 0 && components_.of[s] == id) place_[s] = placed++, push(s);
+      if (place_[s] < 0 && components_.of[s] == id) {
+        place_[s] = placed++;
+        push(s);
+      }
     }
   });
   return levels;
@@ -74,7 +80,8 @@ void ComponentReader::read(Index id, Component& component) {
   const Index n = component.size();
   Vector<Index> first_entry(n + 1);
   component.first_pair.resize(n + 1);
-  first_entry[0] = component.first_pair[0] = 0;
+  first_entry[0] = 0;
+  component.first_pair[0] = 0;
   for (Index i = 0; i < n; ++i) {
     const Index first = problem_.first_pair[component.states[i]], end = problem_.first_pair[component.states[i] + 1];
     component.first_pair[i + 1] = component.first_pair[i] + (end - first);
@@ -83,7 +90,9 @@ void ComponentReader::read(Index id, Component& component) {
   Matrix& moves = component.moves;
   const Index pairs = component.first_pair[n];
   moves.resize(pairs, first_entry[n]);
-  component.pay.resize(pairs), component.source.resize(pairs), component.leaving.resize(pairs);
+  component.pay.resize(pairs);
+  component.source.resize(pairs);
+  component.leaving.resize(pairs);
 
   // Every outcome keeps a place, zero or not, so that the rows' places are known beforehand.
   const auto copy = [&](Count begin, Count end) {
@@ -96,13 +105,19 @@ void ComponentReader::read(Index id, Component& component) {
         double leaving = 0;
         const Exit exit = fold(s, pair, [&](Index target, double probability) {
           moves.column[at] = place_[target];
-          leaving += moves.entry[at++] = probability;
+          moves.entry[at] = probability;
+          leaving += probability;
+          ++at;
         });
         leaving += exit.leak;
-        moves.first[row + 1] = stop += static_cast<Index>(problem_.targets(pair).size());
+        stop += static_cast<Index>(problem_.targets(pair).size());
+        moves.first[row + 1] = stop;
         const double scale = leaving > 0 ? 1 / leaving : 0;
         for (Index k = first; k < at; ++k) moves.entry[k] *= scale;
-        for (; at < stop; ++at) moves.column[at] = place_[s], moves.entry[at] = 0;
+        for (; at < stop; ++at) {
+          moves.column[at] = place_[s];
+          moves.entry[at] = 0;
+        }
         moves.leak[row] = exit.leak * scale;
         // A pair that only stays put loses for ever.
         component.pay[row] = leaving > 0 ? exit.pay * scale : -infinity;

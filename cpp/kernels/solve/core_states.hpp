@@ -28,7 +28,10 @@ class CoreStates {
     }
     for (const Index s : inner_) {
       for (Index k = chain.first[s]; k < chain.first[s + 1]; ++k) {
-        if (chain.entry[k] > 0) core_.column.push_back(place[chain.column[k]]), core_.entry.push_back(chain.entry[k]);
+        if (chain.entry[k] > 0) {
+          core_.column.push_back(place[chain.column[k]]);
+          core_.entry.push_back(chain.entry[k]);
+        }
       }
       core_.finish_row(chain.leak[s]);
     }
@@ -41,7 +44,10 @@ class CoreStates {
   bool solve(View<double> b, std::span<double> x, const SolveCore& solve_core) const {
     if (outer_.empty()) return solve_core(b, x);
     Vector<double> core_b(inner_.size()), core_x(inner_.size());
-    for (Count i = 0; i < length(inner_); ++i) core_b[i] = b[inner_[i]], core_x[i] = x[inner_[i]];
+    for (Count i = 0; i < length(inner_); ++i) {
+      core_b[i] = b[inner_[i]];
+      core_x[i] = x[inner_[i]];
+    }
     const bool solved = solve_core(core_b, core_x);
     for (Count i = 0; i < length(inner_); ++i) x[inner_[i]] = core_x[i];
     for (auto s = outer_.rbegin(); s != outer_.rend(); ++s) x[*s] = chain_.ahead(*s, x.data(), b[*s]);

@@ -15,22 +15,26 @@ class Elimination {
   }
 
   void factor(const Matrix& matrix, Team& team) {
-    n_ = matrix.rows(), band_ = band_of(matrix, 2 * Count{n_});
+    n_ = matrix.rows();
+    band_ = band_of(matrix, 2 * Count{n_});
     cells_.assign(Count{n_} * band_.width(), 0.0);
     leak_.resize(n_);
-    Pulse pulse(team);
-    for (Index i = 0; i < n_; ++i, pulse(band_.width())) {
+    CancellationPoll poll(team);
+    for (Index i = 0; i < n_; ++i) {
+      poll(band_.width());
       double* current = row(i);
       for (Index k = matrix.first[i]; k < matrix.first[i + 1]; ++k) current[matrix.column[k]] += matrix.entry[k];
       double leak = matrix.leak[i];
       for (Index earlier = begin(i); earlier < i; ++earlier) {
         if (current[earlier] == 0) continue;
         const double* source = row(earlier);
-        const double share = current[earlier] *= source[earlier];
+        current[earlier] *= source[earlier];
+        const double share = current[earlier];
         for (Index j = earlier + 1, stop = end(earlier); j < stop; ++j) current[j] += share * source[j];
         leak += share * leak_[earlier];
       }
-      double leaving = leak_[i] = leak;
+      leak_[i] = leak;
+      double leaving = leak;
       for (Index j = i + 1; j < end(i); ++j) leaving += current[j];
       current[i] = 1 / leaving;
     }
@@ -68,7 +72,10 @@ class Elimination {
   double sum(Index i, Index from, Index to, View<double> x, double total) {
     const double* cell = row(i);
     double other = 0;
-    for (; from + 1 < to; from += 2) total += cell[from] * x[from], other += cell[from + 1] * x[from + 1];
+    for (; from + 1 < to; from += 2) {
+      total += cell[from] * x[from];
+      other += cell[from + 1] * x[from + 1];
+    }
     return total + other + (from < to ? cell[from] * x[from] : 0);
   }
 

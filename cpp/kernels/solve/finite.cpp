@@ -56,7 +56,7 @@ Solution solve_by_components(const Problem& problem, const Predecessors& before,
   };
 
   Vector<double> bounds(components.members.size());
-  Pulse pulse(context.team);
+  CancellationPoll poll(context.team);
   for (Index id = 0; id < components.members.size(); ++id) {
     const View<Index> states = components.members[id];
     double inherited = 0;
@@ -70,7 +70,7 @@ Solution solve_by_components(const Problem& problem, const Predecessors& before,
     const double own = states.size() == 1 ? solve_lone_state(states) : solve_component(id);
     bounds[id] = (own + problem.gamma * inherited) * (1 + 2 * ulp);
     solution.error_bound = std::max(solution.error_bound, bounds[id]);
-    pulse(16 * length(states));
+    poll(16 * length(states));
   }
   return solution;
 }

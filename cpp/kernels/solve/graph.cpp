@@ -15,8 +15,9 @@ Predecessors::Predecessors(const Problem& problem, Team& team) : owner(problem.n
     std::fill(owner.begin() + problem.first_pair[s], owner.begin() + problem.first_pair[s + 1], s);
   }
   pairs = collect(problem.n_states(), [&](const auto& put) {
-    Pulse pulse(team);
-    for (Index pair = 0; pair < problem.n_pairs(); pulse(length(problem.targets(pair++)))) {
+    CancellationPoll poll(team);
+    for (Index pair = 0; pair < problem.n_pairs(); ++pair) {
+      poll(length(problem.targets(pair)));
       for (const Index target : problem.targets(pair)) {
         if (!ends(target)) put(target, pair);
       }
@@ -24,7 +25,7 @@ Predecessors::Predecessors(const Problem& problem, Team& team) : owner(problem.n
   });
 }
 
-void Predecessors::spread(Mask& marked, Team& team) const {
+void Predecessors::mark_ancestors(Mask& marked, Team& team) const {
   Vector<Index> queue = marked_states(marked);
   search(queue, team, [&](Index state, const auto& push) {
     for (const Index pair : pairs[state]) {
@@ -45,13 +46,13 @@ Components find_components(const Problem& problem, View<Index> target, Team& tea
   Index count = 0;
   Vector<Index> place(n, unseen), open;
   Vector<Frame> frames;
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   const auto enter = [&](Index state) {
     const View<Index> edges = successors(problem, target, state);
     place[state] = static_cast<Index>(open.size());
     frames.push_back({edges.data(), edges.data() + edges.size(), state, place[state]});
     open.push_back(state);
-    pulse(1 + length(edges));
+    poll(1 + length(edges));
   };
   for (Index root = 0; root < n; ++root) {
     if (place[root] == unseen) enter(root);
@@ -99,7 +100,7 @@ Mask can_end(const Problem& problem, Team& team) {
   for (Index s = 0; s < problem.n_states(); ++s) {
     marked[s] = std::ranges::any_of(successors(problem, problem.target, s), ends);
   }
-  if (std::ranges::count(marked, 1) > 0) Predecessors(problem, team).spread(marked, team);
+  if (std::ranges::count(marked, 1) > 0) Predecessors(problem, team).mark_ancestors(marked, team);
   return marked;
 }
 

@@ -27,9 +27,12 @@ Lists collect(Index lists, const ForEachEntry& for_each_entry) {
 // Breadth-first search: `expand(node, push)` is called for each node of the queue as it grows.
 template <class Expand>
 void search(Vector<Index>& queue, Team& team, const Expand& expand) {
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   const auto push = [&](Index node) { queue.push_back(node); };
-  for (std::size_t i = 0; i < queue.size(); ++i, pulse(16)) expand(Index{queue[i]}, push);
+  for (std::size_t i = 0; i < queue.size(); ++i) {
+    poll(16);
+    expand(Index{queue[i]}, push);
+  }
 }
 
 // The pairs that lead into each state without ending the episode, and the state that owns each pair.
@@ -40,7 +43,7 @@ struct Predecessors {
   Predecessors(const Problem& problem, Team& team);
 
   // Marks the states from which some pair leads, in any number of steps, to a marked state.
-  void spread(Mask& marked, Team& team) const;
+  void mark_ancestors(Mask& marked, Team& team) const;
 };
 
 // Strongly connected components, numbered so that edges never lead to a later one.

@@ -21,7 +21,9 @@ struct Change {
 Change sweep(const Matrix& matrix, View<double> b, std::span<double> x) {
   Change change;
   for (Index i = 0; i < matrix.rows(); ++i) {
-    const double after = matrix.ahead(i, x.data(), b[i]), step = std::abs(after - std::exchange(x[i], after));
+    const double after = matrix.ahead(i, x.data(), b[i]);
+    const double step = std::abs(after - x[i]);
+    x[i] = after;
     change.largest = std::max(change.largest, step);
     change.total += step;
   }
@@ -33,7 +35,8 @@ Change sweep(const Matrix& matrix, View<double> b, std::span<double> x) {
 bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
   constexpr int stretch = 4;
   const auto sweep_a_stretch = [&] {
-    for (int sweeps = 1; sweeps < stretch; ++sweeps, context_.team.check()) {
+    for (int sweeps = 1; sweeps < stretch; ++sweeps) {
+      context_.team.check();
       for (Index i = 0; i < matrix_.rows(); ++i) x[i] = matrix_.ahead(i, x.data(), b[i]);
     }
     grace_ -= stretch;
@@ -49,9 +52,11 @@ bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
 
 void LinearSolver::skip_needless_sweeps() {
   if (!sweeps_suffice()) return;
-  if (Elimination::suits(matrix_) || core_.emplace(matrix_, context_.team).matrix().rows() < matrix_.rows() / 4) {
-    slow_batches_ = patience;
+  if (!Elimination::suits(matrix_)) {
+    core_.emplace(matrix_, context_.team);
+    if (core_->matrix().rows() >= matrix_.rows() / 4) return;
   }
+  slow_batches_ = patience;
 }
 
 bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
@@ -66,14 +71,20 @@ bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
 }
 
 bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<double> x, double goal) {
-  if (!is_eliminated_ && Elimination::suits(matrix)) elimination_.factor(matrix, context_.team), is_eliminated_ = true;
+  if (!is_eliminated_ && Elimination::suits(matrix)) {
+    elimination_.factor(matrix, context_.team);
+    is_eliminated_ = true;
+  }
   if (is_eliminated_) {
     elimination_.solve(b, x);
     // Rounding piles up along a long chain, and solving once more for the residual takes it out.
     if (matrix.rows() > Elimination::largest) {
       Vector<double> change(x.size());
       for (Index i = 0; i < matrix.rows(); ++i) change[i] = b[i] + matrix.drift(i, x.data(), x[i]);
-      if (largest_magnitude(change) > goal) elimination_.solve(change, change), add_scaled(x, 1, change);
+      if (largest_magnitude(change) > goal) {
+        elimination_.solve(change, change);
+        add_scaled(x, 1, change);
+      }
     }
     return true;
   }
@@ -83,7 +94,8 @@ bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<do
   // The last resort: sweeps always converge, so go on for as long as the end is in sight.
   std::ranges::copy(start, x.begin());
   double allowed = infinity;
-  for (Count sweeps = 0;; ++sweeps, context_.team.check()) {
+  for (Count sweeps = 0;; ++sweeps) {
+    context_.team.check();
     const Change change = sweep(matrix, b, x);
     if (change.largest <= goal) return true;
     if (sweeps % 512 != 0) continue;
@@ -96,7 +108,8 @@ bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<do
 bool LinearSolver::factorise(const Matrix& matrix) {
   if (factors_ || !may_factorise_ || !context_.factorise) return false;
   factors_ = context_.factorise(matrix);
-  return may_factorise_ = static_cast<bool>(factors_);
+  may_factorise_ = static_cast<bool>(factors_);
+  return may_factorise_;
 }
 
 bool LinearSolver::iterate(const Matrix& matrix, View<double> b, std::span<double> x, double goal) {

@@ -17,12 +17,17 @@ class LinearSolver {
   // For the first `grace` sweeps, value is still on its way and slow progress means nothing.
   void begin_component(Index size, Count grace) {
     grace_ = grace;
-    slow_batches_ = size > Elimination::largest ? 0 : patience, stalls_ = 0, may_factorise_ = true;
+    slow_batches_ = size > Elimination::largest ? 0 : patience;
+    stalls_ = 0;
+    may_factorise_ = true;
   }
 
   // The equations, for the caller to rewrite.
   Matrix& rewrite() {
-    is_eliminated_ = false, multigrid_.reset(), core_.reset(), factors_ = nullptr;
+    is_eliminated_ = false;
+    multigrid_.reset();
+    core_.reset();
+    factors_ = nullptr;
     return matrix_;
   }
 

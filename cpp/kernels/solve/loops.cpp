@@ -42,7 +42,9 @@ class Pruner {
   // Looks at up to `budget` edges around each state that lost a pair.
   void cut_into_closed_sets(Count budget) {
     Vector<Index> set;
-    for (Pulse pulse(team_); !queue_.empty(); pulse(16 + budget)) {
+    CancellationPoll poll(team_);
+    while (!queue_.empty()) {
+      poll(16 + budget);
       set.assign(1, queue_.back());
       queue_.pop_back();
       queued_[set[0]] = 0;
@@ -73,7 +75,8 @@ class Pruner {
       if (ways_out_[set[i]] == 0) continue;
       const Index first = problem_.first_outcome[problem_.first_pair[set[i]]];
       const Index end = problem_.first_outcome[problem_.first_pair[set[i] + 1]];
-      if ((budget -= end - first) < 0) return false;
+      budget -= end - first;
+      if (budget < 0) return false;
       for (Index k = first; k < end; ++k) {
         if (edges[k] >= 0 && !std::exchange(in_set_[edges[k]], 1)) set.push_back(edges[k]);
       }

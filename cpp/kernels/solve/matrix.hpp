@@ -36,11 +36,17 @@ struct Matrix {
   }
 
   void resize(Count n_rows, Count n_entries) {
-    first.resize(n_rows + 1), leak.resize(n_rows), column.resize(n_entries), entry.resize(n_entries);
+    first.resize(n_rows + 1);
+    leak.resize(n_rows);
+    column.resize(n_entries);
+    entry.resize(n_entries);
   }
 
   void reserve(Count n_rows, Count n_entries) {
-    first.reserve(n_rows + 1), leak.reserve(n_rows), column.reserve(n_entries), entry.reserve(n_entries);
+    first.reserve(n_rows + 1);
+    leak.reserve(n_rows);
+    column.reserve(n_entries);
+    entry.reserve(n_entries);
   }
 
   // Closes the row whose entries were just appended, scaling it to sum to 1. Returns the sum it had.
@@ -55,7 +61,7 @@ struct Matrix {
   }
 };
 
-// Writes an exact or approximate solution of a matrix's equations for the right-hand side b into x.
+// Writes an exact or approximate solution of a matrix's equations for the right-hand column b into x.
 using Inverse = std::function<void(View<double> b, std::span<double> x)>;
 
 // Sparse LU. It returns nothing if the factors would be too large.

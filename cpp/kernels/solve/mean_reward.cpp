@@ -49,7 +49,10 @@ void steer(Vector<Index>& policy, const Predecessors& before, const Mask& allowe
   search(queue, team, [&](Index state, const auto& push) {
     for (const Index pair : before.pairs[state]) {
       const Index s = before.owner[pair];
-      if (allowed[pair] && policy[s] == no_pair) policy[s] = pair, push(s);
+      if (allowed[pair] && policy[s] == no_pair) {
+        policy[s] = pair;
+        push(s);
+      }
     }
   });
 }

@@ -84,15 +84,20 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
         even += entry[0].probability * from[entry[0].column];
         odd += entry[1].probability * from[entry[1].column];
       }
-      if (entry < stop) even += entry->probability * from[entry->column], ++entry;
-      const float step = (next[s] = even + odd) - from[s];
+      if (entry < stop) {
+        even += entry->probability * from[entry->column];
+        ++entry;
+      }
+      next[s] = even + odd;
+      const float step = next[s] - from[s];
       change.sum += step;
       change.largest = std::max(change.largest, std::abs(step));
     }
     return change;
   };
   const auto add = [](Change a, Change b) { return Change{a.sum + b.sum, std::max(a.largest, b.largest)}; };
-  for (int sweeps = 1;; ++sweeps, team_.check()) {
+  for (int sweeps = 1;; ++sweeps) {
+    team_.check();
     const Change change = team_.reduce(n, grain, Change{}, sweep, add);
     std::swap(varying, next);
 
@@ -122,8 +127,10 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
           choose(problem_.first_pair[s], problem_.first_pair[s + 1], policy[s], goal / 4, [&](Index pair) {
             return is_zero ? pay_of(pair) : advantage(problem_, pair, {pay_of(pair), 0}, value.data(), here).value;
           });
-      sweep.switched += std::exchange(policy[s], choice.pair) != choice.pair;
-      sweep.residual = std::max(sweep.residual, std::abs(residual_[s] = choice.advantage));
+      sweep.switched += policy[s] != choice.pair;
+      policy[s] = choice.pair;
+      residual_[s] = choice.advantage;
+      sweep.residual = std::max(sweep.residual, std::abs(choice.advantage));
       sweep.size = std::max(sweep.size, std::abs(value[s]));
     }
     return sweep;

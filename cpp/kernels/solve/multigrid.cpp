@@ -20,11 +20,19 @@ Index pair_up(const Matrix& matrix, Vector<Index>& group) {
     for (Index k = matrix.first[i]; k < matrix.first[i + 1]; ++k) {
       const Index j = matrix.column[k];
       if (is_leaky(j)) continue;
-      if (matrix.entry[k] > most) most = matrix.entry[k], likeliest = j;
-      if (matrix.entry[k] > most_free && group[j] == no_group) most_free = matrix.entry[k], likeliest_free = j;
+      if (matrix.entry[k] > most) {
+        most = matrix.entry[k];
+        likeliest = j;
+      }
+      if (matrix.entry[k] > most_free && group[j] == no_group) {
+        most_free = matrix.entry[k];
+        likeliest_free = j;
+      }
     }
     if (most_free >= most / 4) {
-      group[i] = group[likeliest_free] = groups++;
+      group[i] = groups;
+      group[likeliest_free] = groups;
+      ++groups;
     } else {
       group[i] = group[likeliest];
     }
@@ -45,7 +53,7 @@ Matrix merge(const Matrix& fine, const Vector<Index>& group, Index groups, Vecto
   coarse.reserve(groups, length(fine.entry));
   Vector<double> coarse_mass(groups);
   Vector<Index> place(groups, -1);
-  Pulse pulse(team);
+  CancellationPoll poll(team);
   for (Index g = 0; g < groups; ++g) {
     double leak = 0;
     for (const Index i : members[g]) {
@@ -64,7 +72,7 @@ Matrix merge(const Matrix& fine, const Vector<Index>& group, Index groups, Vecto
           coarse.entry.push_back(flow);
         }
       }
-      pulse(1 + fine.first[i + 1] - fine.first[i]);
+      poll(1 + fine.first[i + 1] - fine.first[i]);
     }
     coarse_mass[g] = coarse.finish_row(leak);
   }

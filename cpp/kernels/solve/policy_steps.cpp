@@ -48,7 +48,8 @@ PolicySteps::Sweep PolicySteps::improve(View<double> pay, Vector<double>& value,
                [&](Index pair) { return pay[pair] + component.moves.drift(pair, value.data(), here); });
     value[s] = here + choice.advantage;
     sweep.change = std::max(sweep.change, std::abs(choice.advantage));
-    sweep.switched += std::exchange(policy[s], choice.pair) != choice.pair;
+    sweep.switched += policy[s] != choice.pair;
+    policy[s] = choice.pair;
   }
   return sweep;
 }
@@ -83,12 +84,17 @@ void PolicySteps::follow(View<double> pay, const Vector<Index>& policy) {
     for (Count s = begin; s < end; ++s) {
       const Index pair = policy[s];
       if (std::exchange(followed_[s], pair) == pair) continue;
-      chosen_pay_[s] = pay[pair], chain.leak[s] = moves.leak[pair];
+      chosen_pay_[s] = pay[pair];
+      chain.leak[s] = moves.leak[pair];
       Index to = chain.first[s];
       for (Index from = moves.first[pair]; from < moves.first[pair + 1]; ++to, ++from) {
-        chain.column[to] = moves.column[from], chain.entry[to] = moves.entry[from];
+        chain.column[to] = moves.column[from];
+        chain.entry[to] = moves.entry[from];
       }
-      for (; to < chain.first[s + 1]; ++to) chain.column[to] = static_cast<Index>(s), chain.entry[to] = 0;
+      for (; to < chain.first[s + 1]; ++to) {
+        chain.column[to] = static_cast<Index>(s);
+        chain.entry[to] = 0;
+      }
     }
   });
 }
@@ -116,7 +122,8 @@ Method::Progress PolicySteps::solve(View<double> pay, Vector<double>& value, Vec
   // Rough evaluation serves while the changes shrink. After that, exact policy iteration must raise the values.
   constexpr int patience = 6;
   int rough_left = patience, exact_left = patience;
-  for (int round = 0; exact_left > 0; ++round, context_.team.check()) {
+  for (int round = 0; exact_left > 0; ++round) {
+    context_.team.check();
     const bool solved = linear_.solve(chosen_pay_, value, accuracy);
     const double floor = 2 * rounding_floor(value);
 

@@ -20,7 +20,8 @@ Problem problem_of(const Table& table, double gamma, Team& team) {
         mean += paid;
         size += std::abs(paid);
       }
-      const double norm = problem.norm[pair] = 1 / total;
+      const double norm = 1 / total;
+      problem.norm[pair] = norm;
       problem.pay[pair] = {mean * norm, size * norm};
     }
   });
@@ -55,7 +56,8 @@ Problem chain_of(const Table& table, const Choices& choices, double gamma, Team&
         mean += probability * table.reward[k];
         size += std::abs(probability * table.reward[k]);
       });
-      const double norm = chain.norm[own.first_pair[s]] = 1 / total;
+      const double norm = 1 / total;
+      chain.norm[own.first_pair[s]] = norm;
       chain.pay[own.first_pair[s]] = {mean * norm, size * norm};
     }
   });

@@ -37,7 +37,10 @@ struct Problem {
   Problem& operator=(Problem&&) = default;
 
   void view_own() {
-    first_pair = own.first_pair, first_outcome = own.first_outcome, target = own.target, weight = own.weight;
+    first_pair = own.first_pair;
+    first_outcome = own.first_outcome;
+    target = own.target;
+    weight = own.weight;
   }
 
   Index n_states() const { return static_cast<Index>(first_pair.size() - 1); }
@@ -47,7 +50,10 @@ struct Problem {
   }
 
   void fetch(Index pair) const {
-    for (const Index k : {first_outcome[pair], first_outcome[pair + 1] - 1}) prefetch(&target[k]), prefetch(&weight[k]);
+    for (const Index k : {first_outcome[pair], first_outcome[pair + 1] - 1}) {
+      prefetch(&target[k]);
+      prefetch(&weight[k]);
+    }
   }
 
   // How many states make a task of useful size.
@@ -71,15 +77,15 @@ struct Advantage {
 // rounding error in proportion to how much the values differ, not to how large they are.
 template <bool with_error = false>
 inline Advantage advantage(const Problem& problem, Index pair, Problem::Pay pay, const double* value, double here) {
-  double change = 0, spread = 0;
+  double change = 0, magnitude = 0;
   for (Index k = problem.first_outcome[pair], end = problem.first_outcome[pair + 1]; k < end; ++k) {
     const double term = problem.weight[k] * (value[value_slot(problem.target[k])] - here);
     change += term;
-    if constexpr (with_error) spread += std::abs(term);
+    if constexpr (with_error) magnitude += std::abs(term);
   }
   const double scale = problem.gamma * problem.norm[pair], decay = (1 - problem.gamma) * here;
   Advantage result{pay.mean + scale * change - decay, 0};
-  if constexpr (with_error) result.error = problem.rounding(pair) * (pay.size + scale * spread + std::abs(decay));
+  if constexpr (with_error) result.error = problem.rounding(pair) * (pay.size + scale * magnitude + std::abs(decay));
   return result;
 }
 

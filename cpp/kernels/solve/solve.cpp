@@ -20,8 +20,9 @@ Horizon sweep(const Problem& problem, Count sweeps, Team& team) {
   for (Index s = 0; s < n; ++s) {
     horizon.policy[s] = problem.first_pair[s] < problem.first_pair[s + 1] ? problem.first_pair[s] : no_pair;
   }
-  Pulse pulse(team);
-  for (Count done = 0; done < sweeps; ++done, pulse(1 + length(problem.target))) {
+  CancellationPoll poll(team);
+  for (Count done = 0; done < sweeps; ++done) {
+    poll(1 + length(problem.target));
     std::swap(horizon.value, horizon.previous);
     team.ranges(n, problem.grain(), [&](Count begin, Count end) {
       for (Count s = begin; s < end; ++s) {

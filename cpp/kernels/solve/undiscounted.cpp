@@ -26,7 +26,10 @@ Mask safe_pairs(const Problem& problem, const Predecessors& before, const Loops&
     for (const Index s : members[loop]) {
       for (const Index pair : before.pairs[s]) {
         const Index from = loops.of[before.owner[pair]];
-        if (std::exchange(safe[pair], 0) && !loops.inside[pair] && --ways_out[from] == 0) push(from);
+        const bool was_way_out = safe[pair] && !loops.inside[pair];
+        safe[pair] = 0;
+        ways_out[from] -= was_way_out;
+        if (was_way_out && ways_out[from] == 0) push(from);
       }
     }
   });
@@ -50,7 +53,7 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
     return none;
   };
   if (Solution none = refusal(rewards.balanced, Undefined::balanced_loop); none.undefined != Undefined::no) return none;
-  before.spread(may_pay, context.team);
+  before.mark_ancestors(may_pay, context.team);
   if (Solution none = refusal(may_pay, Undefined::both_infinities); none.undefined != Undefined::no) return none;
 
   for (Index pair = 0; pair < problem.n_pairs(); ++pair) keep[pair] &= paying[before.owner[pair]] == no_pair;
@@ -61,9 +64,11 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
     if (solution.policy[s] != no_pair) {
       solution.policy[s] = finite.source[solution.policy[s]];
     } else if (paying[s] != no_pair) {
-      solution.value[s] = infinity, solution.policy[s] = paying[s];
+      solution.value[s] = infinity;
+      solution.policy[s] = paying[s];
     } else if (problem.first_pair[s] < problem.first_pair[s + 1]) {
-      solution.value[s] = -infinity, solution.policy[s] = problem.first_pair[s];
+      solution.value[s] = -infinity;
+      solution.policy[s] = problem.first_pair[s];
     }
   }
   return solution;

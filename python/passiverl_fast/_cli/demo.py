@@ -6,8 +6,8 @@ import click
 import numpy as np
 
 from .. import adp, direct_utility, harmonic, sample, td, value_iteration, worlds
-from .._foundations.columns import frame_of, label_columns
-from .._foundations.labels import Labels
+from .._labels.columns import frame_of, label_columns
+from .._labels.labels import Labels
 from .report import progress, report
 from .text import counted
 

@@ -6,28 +6,26 @@ import re
 
 import click
 
+from .._errors import InputError, spell_out
+from .options import flag
 from .text import harmless
 
-# Whole phrases, so that a label or column that happens to be called "order" or "gamma" is left alone.
-IN_FLAGS = {
-    r"with terminated or truncated flags or with finished=.*?\]": (
-        "with --finished all, --finished none, --finished LAST_STATES, --stop-at STATES or --terminated COLUMN"
-    ),
-    r"leave out finished, or them": "leave out --finished, or add --ignore terminated,truncated",
-    r"so say which one holds the (\w+)": r"so name one with --\1",
-    r"^(finished|stop_at|reward|terminal) names": r"--\1 names",
-    r"^(action|next_state|terminated|truncated|probability|reward|gamma|alpha|lam|tol|episodes) must": r"--\1 must",
-    r"as many columns as state": "as many columns as --state",
-    r"elapsed needs until": "--elapsed needs --until",
-    r"^until is": "--until is",
-    r"give (order|max_steps)\b": r"give --\1",
-    r"give sweeps or tol": "give --sweeps or --tol",
-    r"\b(use a|a smaller|a larger) (gamma|tol|alpha)\b": r"\1 --\2",
-    r"list it in terminal": "list it in --terminal",
-    r"; run it with record\(.*": "; in Python, passiverl_fast.record can run it",
-    r"or scan a Dask frame, such as.*?together": "or leave out --stream",
-    r"load the log with Episodes\.from_table": "leave out --stream",
+# What the library's ways out that are calls come to here.
+IN_PLACE_OF_CALLS = {
+    "from_table": "leave out --stream",
+    "dask": "leave out --stream",
+    "record": "in Python, passiverl_fast.record can run it",
 }
+
+
+def _as_flag(name: str, value: str) -> str:
+    if value == "False":
+        return f"--ignore {flag(name).lstrip('-')}"
+    return IN_PLACE_OF_CALLS.get(name) or " ".join([flag(name), value.strip('"[]')]).strip()
+
+
+def in_flags(template: str, *values: object) -> str:
+    return spell_out(template, *values, spelling=_as_flag)
 
 
 def one_line(error: Exception) -> str:
@@ -37,11 +35,10 @@ def one_line(error: Exception) -> str:
         message = error.strerror if error.filename is None else f"{error.strerror}: {error.filename}"
     elif isinstance(error, MemoryError):
         message = str(error) or "out of memory"
+    elif isinstance(error, InputError):
+        message = in_flags(*error.args)
     elif isinstance(error, ValueError | TypeError | ImportError):
         message = str(error)
-        for phrase, replacement in IN_FLAGS.items():
-            message = re.sub(phrase, replacement, message)
-        message = re.sub(r"--(stop_at|next_state|max_steps)", lambda flag: flag[0].replace("_", "-"), message)
     else:
         message = f"{type(error).__name__}: {error}"
     return harmless(re.sub(r"\s*\n\s*", " ", message.strip()))

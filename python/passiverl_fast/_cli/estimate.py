@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .. import Episodes, adp, compare, direct_utility, harmonic, scan, td
-from .._algorithms.step_sizes import Alpha
-from .._data.log_table import Roles
-from .._foundations.columns import frame_of, label_columns
-from .._foundations.drawing import plot_comparison
+from .._estimators.step_sizes import Alpha
+from .._labels.columns import frame_of, label_columns
+from .._log.roles import LogSchema
+from .._present.drawing import plot_comparison
 from .files import Files
 from .log_flags import log_keywords, log_options
 from .log_summary import what_was_found, what_was_read
@@ -69,7 +69,7 @@ def estimate(
       passiverl estimate tickets.csv --episode ticket --state status \\
           --elapsed time --until 2024-07-01 --finished Closed --plot days.png
     """
-    from .._foundations.tables import open_table
+    from .._io import open_table
 
     if alpha is None:
         refuse_given("goes with --alpha", lam=lam, passes=passes)
@@ -79,7 +79,7 @@ def estimate(
         doing("Reading")
         table = open_table(sources)
         keywords = log_keywords(table, **flags)
-        roles = Roles.find(table, **keywords)
+        schema = LogSchema.find(table, keywords)
         log: Any
         if stream:
             log = scan(sources, progress=_row_counter(doing), **keywords)
@@ -93,7 +93,7 @@ def estimate(
             frame.insert_column(frame.get_column_index("extrapolated"), frame_of({"td": by_td.values}).to_series())
         n_labels = frame.get_column_index("visits")
         columns = {column.name: column.to_numpy() for column in frame.get_columns()[n_labels:]}
-        summary = [*what_was_read(log, roles), *what_was_found(log.states, columns, gamma)]
+        summary = [*what_was_read(log, schema), *what_was_found(log.states, columns, gamma)]
         doing("Writing")
         files.write(frame, lambda: plot_comparison(log.states, columns))
     report(summary, frame, n_labels, files)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._foundations.checks import extra
+from .._checks import extra
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,8 +22,8 @@ class Files:
     """Refuses, before any work is done, a file that could not or should not be written."""
 
     def __init__(self, inputs: Sequence[str], output: str | None, plot: str | None = None) -> None:
-        from .._foundations.tables import check_ending
-        from .._foundations.tables.paths import expand
+        from .._io import check_ending
+        from .._io.paths import expand
 
         self.output, self.plot = output, plot
         self.names = [name for name in (output, plot) if name is not None]
@@ -42,7 +42,7 @@ class Files:
 
     def write(self, frame: pl.DataFrame, draw: Callable[[], Any] | None = None) -> None:
         """`draw` returns Matplotlib axes. If it or the table fails, neither file is touched."""
-        from .._foundations.tables import whole_file, write_table
+        from .._io import whole_file, write_table
 
         with ExitStack() as pending:
             if self.plot is not None and draw is not None:

@@ -7,39 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._data.rewards import SECONDS, Elapsed
-from .._foundations.columns import find_role
-from .._foundations.labels import Label
-from .options import columns_of, entries, labels_of, refuse_given, role_options, together
+from .._labels.labels import Label
+from .._log.roles import LogRoles
+from .._log.times import SECONDS, Elapsed
+from .options import columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
 
 if TYPE_CHECKING:
-    from .._foundations.tables import Table
+    from .._io import TableReader
 
 log_options = together(
-    role_options(
-        {
-            "episode": "What tells one episode from another.",
-            "state": "The state before the step.",
-            "action": "The action taken.",
-            "next_state": "The state after the step; else the next row's.",
-            "terminated": "True where the step finished its episode.",
-            "truncated": "True where the recording was cut off.",
-            "order": "Numbers or dates to sort each episode's rows by.",
-        }
-    ),
-    click.option("--reward", metavar="REWARD", multiple=True, help="A column, a number, or STATE=AMOUNT pairs."),
+    role_options(LogRoles),
     click.option("--elapsed", metavar="COLUMN", help="The reward is the time to the episode's next row."),
     click.option("--unit", metavar="UNIT", type=click.Choice(list(SECONDS)), help=f"{', '.join(SECONDS)}; else days."),
     click.option("--until", metavar="TIME", help="When the log was exported, for --elapsed."),
-    click.option(
-        "--finished", metavar="WHICH", multiple=True, help="all, none, or the states that finished episodes end in."
-    ),
-    click.option("--stop-at", metavar="STATES", multiple=True, help="Finish an episode at its first row in these."),
 )
 
 
 def log_keywords(
-    table: Table,
+    table: TableReader,
     *,
     reward: Sequence[str],
     elapsed: str | None,
@@ -49,10 +34,10 @@ def log_keywords(
     stop_at: Sequence[str],
     ignore: Sequence[str],
     **columns: str | None,
-) -> dict[str, Any]:
-    """The keywords of `Episodes.from_table` and `scan`."""
-    keywords: dict[str, Any] = columns_of(columns, ignore)
-    n_parts = len(find_role(table, "state", keywords.get("state"), required=True, several=True))
+) -> Any:
+    """The roles for `Episodes.from_table` and `scan`."""
+    keywords = columns_of(LogRoles, columns, ignore)
+    n_parts = parts_of_state(table, LogRoles, keywords)
     if elapsed is not None:
         refuse_given("and --elapsed both say what the reward is; give one of them", reward=reward)
         keywords["reward"] = Elapsed(elapsed, unit or "days", until)
@@ -67,7 +52,7 @@ def log_keywords(
     return keywords
 
 
-def _reward(table: Table, texts: Sequence[str], n_parts: int) -> str | float | dict[Label, float]:
+def _reward(table: TableReader, texts: Sequence[str], n_parts: int) -> str | float | dict[Label, float]:
     if len(texts) == 1 and table.find(texts[0]):
         return texts[0]
     if len(texts) == 1 and "=" not in texts[0]:

@@ -7,27 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.trust import FEWEST_EPISODES, MAX_EXTRAPOLATED
-from .._data.episodes import Episodes
-from .._data.log_table import Roles
-from .._data.rewards import Elapsed
-from .._foundations.checks import show
-from .._foundations.labels import Labels
+from .._api.episodes import Episodes, data_of
+from .._checks import show
+from .._inference.comparison import FEWEST_EPISODES, MAX_EXTRAPOLATED_FOR_INTERVAL
 from .._kernels.arrays import Array
+from .._labels.labels import Labels
+from .._log.roles import LogSchema
+from .._log.times import Elapsed
 from .text import counted
 
 
-def what_was_read(log: Any, roles: Roles) -> Iterator[str]:
+def what_was_read(log: Any, schema: LogSchema) -> Iterator[str]:
     """`log` is in memory or scanned."""
-    n_rows = (log._recording.n_rows if isinstance(log, Episodes) else 0) or log.n_steps
+    n_rows = (data_of(log).n_rows if isinstance(log, Episodes) else 0) or log.n_steps
     ignored = f"; {n_rows - log.n_steps:,} after --stop-at ignored" if n_rows > log.n_steps else ""
     sizes = f"{counted(len(log), 'episode')}, {counted(len(log.states), 'state')}"
     yield f"Read {counted(n_rows, 'row')}: {sizes}{ignored}."
-    used = {role: ",".join(getattr(roles, role)) for role in ("episode", "state", "action", "next_state", "order")}
-    used["reward"] = _reward(roles.reward)
+    used = {role: ",".join(schema.columns[role]) for role in ("episode", "state", "action", "next_state", "order")}
+    used["reward"] = _reward(schema.reward)
     yield "Roles: " + "; ".join(f"{role.replace('_', ' ')} = {text}" for role, text in used.items() if text) + "."
     cut_off = len(log) - log.n_finished
-    yield f"Finished: {log.n_finished:,} ({' or '.join(_why_finished(roles))}). Cut off: {cut_off:,}."
+    yield f"Finished: {log.n_finished:,} ({' or '.join(_why_finished(schema))}). Cut off: {cut_off:,}."
 
 
 def _reward(reward: object) -> str:
@@ -38,17 +38,17 @@ def _reward(reward: object) -> str:
     return f"{reward:g} a row" if isinstance(reward, float) else str(reward)
 
 
-def _why_finished(roles: Roles) -> Iterator[str]:
-    if roles.terminated:
-        yield f"flagged in {show(roles.terminated[0])}"
-    elif roles.truncated:
-        yield f"not flagged in {show(roles.truncated[0])}" if roles.episode else "no --episode, and no --terminated"
-    elif isinstance(roles.finished, str):
-        yield f"--finished {roles.finished}"
-    elif roles.finished:
-        yield f"ended in {', '.join(map(show, roles.finished))}"
-    if roles.stop_at:
-        yield f"reached {', '.join(map(show, roles.stop_at))}"
+def _why_finished(schema: LogSchema) -> Iterator[str]:
+    if flags := schema.columns["terminated"]:
+        yield f"flagged in {show(flags[0])}"
+    elif flags := schema.columns["truncated"]:
+        yield f"not flagged in {show(flags[0])}" if schema.columns["episode"] else "no --episode, and no --terminated"
+    elif isinstance(schema.finished, str):
+        yield f"--finished {schema.finished}"
+    elif schema.finished:
+        yield f"ended in {', '.join(map(show, schema.finished))}"
+    if schema.stop_at:
+        yield f"reached {', '.join(map(show, schema.stop_at))}"
 
 
 def what_was_found(states: Labels, columns: Mapping[str, Array], gamma: float) -> Iterator[str]:
@@ -71,10 +71,10 @@ def what_was_found(states: Labels, columns: Mapping[str, Array], gamma: float) -
     if "disagree" in columns:
         no_interval = (np.isnan(columns["adp_low"]) & ~no_adp) | (np.isnan(columns["direct_low"]) & ~no_direct)
         is_rare = columns["episodes"] < FEWEST_EPISODES
-        is_extrapolated = ~is_rare & (columns["extrapolated"] > MAX_EXTRAPOLATED)
+        is_extrapolated = ~is_rare & (columns["extrapolated"] > MAX_EXTRAPOLATED_FOR_INTERVAL)
         reasons |= {
             f"No interval: {{}}, seen in fewer than {FEWEST_EPISODES} episodes.": no_interval & is_rare,
-            f"No interval: {{}}, over {MAX_EXTRAPOLATED:.0%} extrapolated.": no_interval & is_extrapolated,
+            f"No interval: {{}}, over {MAX_EXTRAPOLATED_FOR_INTERVAL:.0%} extrapolated.": no_interval & is_extrapolated,
             "No interval: {}, whose returns hardly vary or are cut off.": no_interval & ~is_rare & ~is_extrapolated,
         }
     yield from (reason.format(some(marked)) for reason, marked in reasons.items() if marked.any())

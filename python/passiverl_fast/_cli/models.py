@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import click
 
 from .. import MDP, worlds
-from .._foundations.checks import extra
-from .._foundations.columns import find_role
-from .._foundations.labels import Label, Labels
-from .options import LISTS_HELP, columns_of, entries, labels_of, refuse_given, role_options, together
+from .._api.mdp import model_of
+from .._checks import extra
+from .._labels.labels import Label, Labels
+from .._model.sources import ModelRoles
+from .options import LISTS_HELP, columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
 from .text import counted
 
 POLICY_WORDS = ("best", "uniform")
@@ -37,28 +38,19 @@ model_options = together(
         help="best, uniform, or a table of state, action and, if mixed, probability.",
     ),
     click.option("--start", metavar="STATES", multiple=True, help="Where episodes start, each equally often."),
-    click.option("--terminal", metavar="STATES", multiple=True, help="States whose entry ends the episode."),
-    role_options(
-        {
-            "state": "The state before the step.",
-            "action": "The action taken.",
-            "next_state": "The state after the step.",
-            "probability": "The chance of the outcome.",
-            "reward": "What the outcome pays.",
-            "terminated": "True where the outcome ends the episode.",
-        }
-    ),
+    role_options(ModelRoles),
 )
 
 
-class Model(NamedTuple):
+class NamedModel(NamedTuple):
     mdp: MDP
     start: dict[Label, float] | None
     time_limit: int | None
 
     def describe(self) -> str:
-        sizes = {"state": self.mdp.states, "action": self.mdp._actions, "outcome": self.mdp._table.target}
-        return f"Model: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}."
+        states, actions, table, _ = model_of(self.mdp)
+        sizes = counted(len(states), "state"), counted(len(actions), "action"), counted(len(table.target), "outcome")
+        return f"Model: {', '.join(sizes)}."
 
 
 def files_among(source: str, policy: str) -> list[str]:
@@ -67,17 +59,17 @@ def files_among(source: str, policy: str) -> list[str]:
 
 def load_model(
     source: str, *, start: Sequence[str], terminal: Sequence[str], ignore: Sequence[str], **columns: str | None
-) -> Model:
+) -> NamedModel:
     time_limit = None
     if _is_file(source):
-        mdp = _from_table(source, terminal, columns_of(columns, ignore))
+        mdp = _from_table(source, terminal, columns_of(ModelRoles, columns, ignore))
     else:
         refuse_given(f"is for a table of outcomes, not for {source}", terminal=terminal, ignore=ignore, **columns)
         mdp, time_limit = (WORLDS[source](), None) if source in WORLDS else _from_gymnasium(source)
     if not start:
-        return Model(mdp, None, time_limit)
+        return NamedModel(mdp, None, time_limit)
     starts = set(matching(mdp.states, labels_of("start", entries(*start), n_parts(mdp.states)), "--start", "state"))
-    return Model(mdp, dict.fromkeys(starts, 1 / len(starts)), time_limit)
+    return NamedModel(mdp, dict.fromkeys(starts, 1 / len(starts)), time_limit)
 
 
 def n_parts(states: Labels) -> int:
@@ -111,10 +103,9 @@ def _is_file(source: str) -> bool:
 
 
 def _from_table(source: str, terminal: Sequence[str], roles: dict[str, Any]) -> MDP:
-    from .._foundations.tables import open_table
+    from .._io import open_table
 
-    states = find_role(open_table(source), "state", roles.get("state"), required=True, several=True)
-    ends = labels_of("terminal", entries(*terminal), len(states))
+    ends = labels_of("terminal", entries(*terminal), parts_of_state(open_table(source), ModelRoles, roles))
     return MDP.from_table(source, terminal=ends or None, **roles)
 
 

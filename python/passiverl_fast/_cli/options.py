@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._foundations.columns import Role
-from .._foundations.labels import Label
+from .._labels.labels import Label
+from .._labels.roles import declared, find_role
+
+if TYPE_CHECKING:
+    from .._io import TableReader
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -37,13 +40,17 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-def role_options(roles: Mapping[str, str]) -> Decorator:
-    """A flag for each role, from its help, and --ignore."""
-    several = ("episode", "state", "next_state", "order")
+def role_options(roles: type) -> Decorator:
+    """A flag for each role, and --ignore. One with a metavar of its own lists values, and can be repeated."""
     return together(
         *(
-            click.option(flag(role), metavar="COLUMNS" if role in several else "COLUMN", help=text)
-            for role, text in roles.items()
+            click.option(
+                flag(name),
+                metavar=role.metavar or "COLUMN" + "S" * role.several,
+                multiple=bool(role.metavar),
+                help=role.help,
+            )
+            for name, role in declared(roles).items()
         ),
         click.option("--ignore", metavar="ROLES", multiple=True, help="Do not use these roles' default columns."),
     )
@@ -53,10 +60,11 @@ def entries(*texts: str) -> list[str]:
     return [cell.strip() for text in texts for cell in next(csv.reader([text], skipinitialspace=True)) or [""]]
 
 
-def columns_of(given: Mapping[str, str | None], ignore: Sequence[str]) -> dict[str, Role]:
-    """The library's keywords for the roles that were given or ignored."""
-    roles: dict[str, Role] = {role: entries(text) for role, text in given.items() if text is not None}
-    optional = [role for role in given if role not in ("state", "probability", "reward", "order")]
+def columns_of(declaration: type, flags: Mapping[str, Any], ignore: Sequence[str]) -> dict[str, Any]:
+    """The library's keywords for the roles of columns that were given or ignored."""
+    columns = {name: role for name, role in declared(declaration).items() if role.kind and not role.metavar}
+    roles: dict[str, Any] = {name: entries(flags[name]) for name in columns if flags[name] is not None}
+    optional = [name for name, role in columns.items() if role.has_default and not role.required]
     for name in entries(*ignore):
         if (role := name.replace("-", "_")) not in optional:
             raise click.UsageError(f"--ignore takes {', '.join(optional).replace('_', '-')}, not {name!r}")
@@ -64,6 +72,10 @@ def columns_of(given: Mapping[str, str | None], ignore: Sequence[str]) -> dict[s
             raise click.UsageError(f"give {flag(role)} or --ignore {name}, not both")
         roles[role] = False
     return roles
+
+
+def parts_of_state(table: TableReader, declaration: type, roles: Mapping[str, Any]) -> int:
+    return len(find_role(table, "state", declared(declaration)["state"], roles.get("state")))
 
 
 def labels_of(name: str, cells: Sequence[str], n_parts: int) -> list[Label]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .. import MDP
-from .._foundations.columns import find_role, label_columns, read_labels
-from .._foundations.labels import Label
+from .._api.mdp import model_of
+from .._labels.columns import label_columns, read_labels
+from .._labels.labels import Label
 from .models import POLICY_WORDS, matching
 
 
@@ -20,18 +21,18 @@ def given_policy(policy: str, mdp: MDP) -> str | dict[Label, dict[Label, float]]
 
 def _read_table(source: str, mdp: MDP) -> dict[Label, dict[Label, float]]:
     """The state's columns are named as `solve` writes them. A row without an action is passed over."""
-    from .._foundations.tables import Kind, open_table
+    from .._io import Kind, open_table
 
     table = open_table(source)
     states = [table.require(column.name) for column in label_columns("state", mdp.states, taken=["value", "action"])]
-    action, chances = table.require("action"), find_role(table, "probability", None)
+    action, chances = table.require("action"), list(filter(None, [table.find("probability")]))
     wanted: dict[str, Kind] = {**dict.fromkeys(chances, "number"), **dict.fromkeys([*states, action], "label")}
     batch = table.read(wanted)
     batch = batch.take(np.flatnonzero(read_labels(batch, [action], allow_missing=True).codes >= 0))
 
     def column(names: list[str], role: str) -> list[Label]:
         read = read_labels(batch, names)
-        labels = matching(mdp.states if role == "state" else mdp._actions, list(read.labels), source, role)
+        labels = matching(mdp.states if role == "state" else model_of(mdp).actions, list(read.labels), source, role)
         return [labels[code] for code in read.codes.tolist()]
 
     policy: dict[Label, dict[Label, float]] = {}

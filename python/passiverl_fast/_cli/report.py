@@ -56,7 +56,7 @@ def report(
 def _print_csv(frame: pl.DataFrame) -> None:
     import polars as pl
 
-    from .._foundations.tables.writing import as_plain_text, for_spreadsheets
+    from .._io.writing import as_plain_text, for_spreadsheets
 
     def safe(column: pl.Series) -> pl.Series:
         """A pipe often ends at a terminal after all."""

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .. import value_iteration
-from .._algorithms import sampling
+from .._api import acting
 from .files import Files
 from .models import MODELS_HELP, files_among, load_model, model_options, n_parts
 from .options import output_option, refuse_given
@@ -65,7 +65,7 @@ def sample(
             followed = given_policy(policy, model.mdp)
         doing("Sampling")
         limit = max_steps or model.time_limit
-        log = sampling.sample(model.mdp, followed, episodes=episodes, seed=seed, start=model.start, max_steps=limit)
+        log = acting.sample(model.mdp, followed, episodes=episodes, seed=seed, start=model.start, max_steps=limit)
         doing("Writing")
         frame = log.to_frame()
         if (n := n_parts(model.mdp.states)) > 1:  # under the user's names, the parts would need --state

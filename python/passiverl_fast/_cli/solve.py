@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from .. import evaluate, value_iteration
+from .._api.mdp import model_of
 from .files import Files
 from .models import MODELS_HELP, files_among, load_model, model_options
 from .options import gamma_option, output_option, plot_option
@@ -46,7 +47,7 @@ def solve(
         doing("Reading")
         model = load_model(source, **flags)
         mdp = model.mdp
-        start = mdp._start_lottery(model.start, mdp._table)
+        start = model_of(mdp).starting(model.start).start_lottery()
         doing("Solving")
         if policy == "best":
             solution = value_iteration(mdp, gamma=gamma, tol=tol, sweeps=sweeps)

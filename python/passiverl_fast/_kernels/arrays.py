@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
-Counts = NDArray[np.int64]
+Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
 
@@ -36,8 +36,29 @@ def owners(offsets: Array) -> Codes:
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
 
 
+def items_of_runs(starts: Integers, offsets: Integers) -> Integers:
+    """The items of runs that begin at `starts` and are to lie between `offsets`."""
+    return np.asarray(np.repeat(starts - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1]))
+
+
+def sums(bins: Array, amounts: Array, size: int = 0) -> Floats:
+    return np.bincount(bins, amounts, size).astype(np.float64, copy=False)
+
+
+def scattered(values: Array, places: Array, size: int, fill: float = 0) -> Array:
+    """An array with the values at those places, and `fill` elsewhere."""
+    array = np.full(size, fill, values.dtype)
+    array[places] = values
+    return array
+
+
 def next_states(target: Codes) -> Codes:
     return np.asarray(target ^ (target >> 31))
+
+
+def ending_where(ends: Flags, next_state: Codes) -> Codes:
+    """The targets of steps with these next states."""
+    return np.asarray(next_state ^ -ends.view(np.int8))
 
 
 def retarget(target: Codes, new_code: Codes, n_states: int) -> Codes:
@@ -48,13 +69,24 @@ def retarget(target: Codes, new_code: Codes, n_states: int) -> Codes:
 class Steps(NamedTuple):
     """A log, episode after episode. A step leads to the next step's state, except the last of each episode."""
 
-    offsets: Counts
+    offsets: Integers
     state: Codes
     action: Array | None  # uint8 or int32
     reward: Floats
     last: Codes  # each episode's last target
     n_states: int
     n_actions: int
+    duration: Floats | None = None  # of each step, if the log has a time; an open step's is its wait so far
+
+    def take(self, episodes: Integers, stop: Integers | None = None) -> tuple[Self, Integers | slice]:
+        """Some episodes, each up to its `stop`, and the places of their steps."""
+        starts = self.offsets[episodes]
+        offsets = offsets_of((self.offsets[episodes + 1] if stop is None else stop) - starts, np.int64)
+        is_one_run = len(starts) and (np.diff(starts) == np.diff(offsets[:-1])).all()
+        kept = slice(starts[0], starts[0] + offsets[-1]) if is_one_run else items_of_runs(starts, offsets)
+        columns = {name: getattr(self, name) for name in ("state", "action", "reward", "duration")}
+        taken = {name: column[kept] for name, column in columns.items() if column is not None}
+        return self._replace(offsets=offsets, last=self.last[episodes], **taken), kept
 
     def targets(self) -> Codes:
         target = np.roll(self.state, -1)
@@ -90,6 +122,12 @@ class Table(NamedTuple):
 
     def pair_sums(self, of_outcome: Array) -> Floats:
         return np.add.reduceat(of_outcome, self.first_outcome[:-1], dtype=np.float64)
+
+    def find_pair(self, state: int, action: int) -> int:
+        """-1 if the state lacks the action."""
+        first, end = self.first_pair[state : state + 2].tolist()
+        pair = first + int(np.searchsorted(self.action[first:end], action))
+        return pair if pair < end and self.action[pair] == action else -1
 
     def has_choice(self) -> bool:
         return len(self.action) > int(np.count_nonzero(np.diff(self.first_pair)))
@@ -149,6 +187,41 @@ class TdOptions(NamedTuple):
     lam: float
     initial: Floats
     first_reward: bool
+
+
+class Reweighting(NamedTuple):
+    """What follows step t counts `scale[stratum[t]]` times, and gains `shift[stratum[t]]`."""
+
+    stratum: Codes
+    scale: Floats
+    shift: Floats
+    scales_reward: bool  # whether the step's own reward is scaled too
+
+
+class Terms(NamedTuple):
+    """A number for each step, which counts toward its bin as `scale[bin] * (number - centre[bin])`."""
+
+    offsets: Integers  # of the episodes
+    bin: Codes
+    number: Floats
+    centre: Floats
+    scale: Floats
+
+
+class Groups(NamedTuple):
+    """Group g holds the episodes `episode[first[g] : first[g + 1]]`."""
+
+    first: Integers
+    episode: Integers
+
+
+class Entries(NamedTuple):
+    """A sparse matrix. Entries in the same place add up."""
+
+    row: Codes
+    column: Codes
+    entry: Floats
+    n_columns: int
 
 
 class Features(NamedTuple):

@@ -8,17 +8,23 @@ from .arrays import (
     Array,
     Choices,
     Codes,
-    Counts,
+    Entries,
     Factorise,
     Features,
     Flags,
     Floats,
+    Groups,
+    Integers,
+    Reweighting,
     Simulation,
     Steps,
     StepSize,
     Table,
     TdOptions,
+    Terms,
 )
+
+TableArrays = tuple[Codes, Codes, Codes, Codes, Floats, Floats]
 
 # Why some states' total reward has no limit.
 DEFINED, BALANCED_LOOP, BOTH_INFINITIES = range(3)
@@ -27,15 +33,15 @@ DEFINED, BALANCED_LOOP, BOTH_INFINITIES = range(3)
 class Kernels(Protocol):
     def sample(
         self, simulation: Simulation, episodes: int, n_actions: int, step_limit: int, threads: int, /
-    ) -> tuple[Counts, Codes, Array, Floats, Codes] | None:
+    ) -> tuple[Integers, Codes, Array, Floats, Codes] | None:
         """The arrays of `Steps`, or None if there would be more than `step_limit` steps."""
 
-    def count(self, steps: Steps, threads: int, /) -> tuple[Codes, Codes, Codes, Codes, Floats, Floats]:
+    def count(self, steps: Steps, threads: int, /) -> TableArrays:
         """The arrays of a `Table` of counts and mean rewards, with outcomes sorted by next state."""
 
     def sum_returns(
-        self, steps: Steps, stop: Counts, tail: Floats, gamma: float, first_visit: bool, threads: int, /
-    ) -> tuple[Floats, Counts]:
+        self, steps: Steps, stop: Integers, tail: Floats, gamma: float, first_visit: bool, threads: int, /
+    ) -> tuple[Floats, Integers]:
         """Each state's summed rewards-to-go and, with `first_visit`, their number.
 
         Unless they are empty, episode e counts only before step `stop[e]`, and then earns `tail[e]` at once.
@@ -44,11 +50,62 @@ class Kernels(Protocol):
     def recurrence(self, rows: Floats, factor: Floats, /) -> Floats:
         """out[i] = rows[i] + factor[i] * out[i - 1]."""
 
-    def agreement(self, steps: Steps, returns: Floats, tolerance: float, /) -> tuple[Counts, Counts]:
-        """For each state, the episodes that visit it and the lead of their commonest first return."""
+    def merge_counts(
+        self,
+        state: Codes,
+        action: Codes,
+        target: Codes,
+        weight: Floats,
+        reward: Floats,
+        n_states: int,
+        n_actions: int,
+        threads: int,
+        /,
+    ) -> TableArrays:
+        """The same as `count`, from outcomes that were counted before, in any order and with repeats."""
+
+    def returns(
+        self, steps: Steps, stop: Integers, tail: Floats, gamma: float, threads: int, /
+    ) -> tuple[Floats, float, float]:
+        """Each step's reward-to-go, completed as in `sum_returns`, and the lowest and highest."""
+
+    def first_visits(self, steps: Steps, threads: int, /) -> Flags:
+        """Whether each step is its episode's first in its state."""
+
+    def censoring_weights(self, first: Codes, open_weight: Floats, later: Floats, threads: int, /) -> Floats:
+        """The running product of 1 + open / later over each cohort's strata, passing over a `later` of 0."""
+
+    def running_sums(self, first: Codes, rows: Floats, backward: bool, threads: int, /) -> Floats:
+        """Along the last axis, the sum over each stratum and the earlier, or the later, ones of its cohort."""
+
+    def td_errors(
+        self, steps: Steps, values: Floats, gamma: float, reweighting: Reweighting | None, threads: int, /
+    ) -> Floats:
+        """r + gamma V(s') - V(s) for each step. `values` has one more entry, for a missing next state."""
+
+    def sum_by_group(self, terms: Terms, groups: Groups, threads: int, /) -> Floats:
+        """The sums of the terms, with a row for each group and a column for each bin."""
+
+    def sum_squares(self, terms: Terms, threads: int, /) -> Floats:
+        """Each bin's sum of squared terms."""
+
+    def episode_moments(self, terms: Terms, tolerance: float, threads: int, /) -> tuple[Floats, Integers, Integers]:
+        """By bin: `power_sums` of the episodes' sums; the episodes; the lead of their commonest first number."""
+
+    def power_sums(self, rows: Floats, scale: float, threads: int, /) -> Floats:
+        """Three rows: the sums of the second, third and fourth powers of each column, once it is scaled."""
+
+    def sparse_product(self, rows: Floats, entries: Entries, threads: int, /) -> Floats:
+        """The dense matrix times the sparse one."""
+
+    def solve_many(self, table: Table, gamma: float, rewards: Floats, threads: int, /) -> Floats:
+        """To about four digits, the values for each row of rewards by state, with pairs mixed by their weights."""
+
+    def best_pairs(self, first_pair: Codes, q: Floats, threads: int, /) -> Codes:
+        """Each state's first pair of the greatest value, or -1 if all are NaN."""
 
     def td(
-        self, steps: Steps, initial: Floats, visits: Counts, alpha: StepSize, gamma: float, lam: float, passes: int, /
+        self, steps: Steps, initial: Floats, visits: Integers, alpha: StepSize, gamma: float, lam: float, passes: int, /
     ) -> Floats:
         """The values after learning, from `initial` (zero if empty) and `visits` earlier updates."""
 
@@ -73,7 +130,7 @@ class Kernels(Protocol):
         patience: int,
         threads: int,
         /,
-    ) -> tuple[Floats, Counts]:
+    ) -> tuple[Floats, Integers]:
         """Each pair's value and updates, by epsilon-greedy acting. An episode that outlasts `patience` is an error."""
 
     def learning_curves(

@@ -6,21 +6,20 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 
-from .._algorithms.adp import estimate_model
-from .._algorithms.direct import direct_utility
-from .._algorithms.solving import solve
-from .._data.episodes import Episodes
-from .._data.outcomes import tabulate
-from .._foundations import checks
-from .._foundations.labels import Label, Labels, objects
-from .._kernels import select
+from .. import _checks as checks
+from .._estimators.direct import Direct
+from .._kernels import Backend, BackendName, select
 from .._kernels.arrays import Array, StepSize, Table
 from .._kernels.update import updated
+from .._labels.labels import Label, Labels, objects
+from .._log.counts import pool
+from .._log.data import LogData
+from .._model.solving import solve
+from .._model.tables import tabulate
 from ._solving import Utilities
 from ._step_sizes import Schedule
 from ._translation import Translation
@@ -31,25 +30,27 @@ Percept = tuple[Label, float]
 class PassiveAgent(ABC):
     # Override this to turn a percept into (state, reward). A builtin costs each percept less than a method does.
     update_state: Callable[..., Any] = tuple
+    backend: BackendName = "native"
 
     def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
         self.pi, self.terminals, self.gamma = pi, mdp.terminals, checks.fraction("gamma", mdp.gamma)
-        self._end_trial()
+        self.end_trial()
 
     @abstractmethod
     def __call__(self, percept: Percept) -> Label: ...
 
     @abstractmethod
-    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+    def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
         """Takes in finished trials of `world.model`, as if percept by percept."""
 
-    def _end_trial(self) -> None:
+    def end_trial(self) -> None:
         self.s: Label = None
         self.a: Label = None
 
 
 def _add_to_mean(means: Utilities, counts: dict[Label, int], state: Label, value: float, times: int = 1) -> None:
-    counts[state] = count = counts.get(state, 0) + times
+    count = counts.get(state, 0) + times
+    counts[state] = count
     mean = means.get(state, value)
     means[state] = mean + (value - mean) * times / count
 
@@ -67,13 +68,14 @@ class PassiveDUEAgent(PassiveAgent):
         self._unread: list[list[Percept]] = []
 
     def __call__(self, percept: Percept) -> Label:
-        state, _ = percept = self.update_state(percept)
-        self.a = action = None if state in self.terminals else self.pi[state]
+        percept = self.update_state(percept)
+        state, _ = percept
+        action = None if state in self.terminals else self.pi[state]
         self._trial.append(percept)
         if action is None:
             self._unread.append(self._trial)
             self._trial, state = [], None
-        self.s = state
+        self.s, self.a = state, action
         return action
 
     def estimate_U(self) -> Utilities:
@@ -88,15 +90,17 @@ class PassiveDUEAgent(PassiveAgent):
     def U(self) -> Utilities:
         return self.estimate_U()
 
-    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
+    def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
         for log in logs:
-            found = direct_utility(log, gamma=self.gamma)
-            for state, mean, visits in zip(world.states, found.values.tolist(), found.visits.tolist(), strict=True):
+            found = Direct(log, self.gamma, False, backend)
+            for state, mean, visits in zip(
+                world.states, found.reported.values.tolist(), found.counted.tolist(), strict=True
+            ):
                 if visits:
                     _add_to_mean(self._utilities, self._visits, state, mean, visits)
 
-    def _end_trial(self) -> None:
-        super()._end_trial()
+    def end_trial(self) -> None:
+        super().end_trial()
         self._trial = []
 
 
@@ -129,7 +133,8 @@ class PassiveADPAgent(PassiveAgent):
     def U(self) -> Utilities:
         if not self._is_solved:
             states = list(self._rewards)
-            values = solve(self._model(), None, Labels(objects(states)), self.gamma, None, select()).values
+            with select(self.backend) as backend:
+                values = solve(self._model(backend), None, Labels(objects(states)), self.gamma, None, backend).values
             self._utilities.update(zip(states, values.tolist(), strict=True))
             self._is_solved = True
         return self._utilities
@@ -138,7 +143,7 @@ class PassiveADPAgent(PassiveAgent):
         self.Nsa[state, action] += times
         self.Ns1_sa[ahead, state, action] += times
 
-    def _model(self) -> Table:
+    def _model(self, backend: Backend) -> Table:
         """The counts of the policy's present actions."""
         codes = {state: code for code, state in enumerate(self._rewards)}
         paid = checks.finite_numbers(
@@ -158,17 +163,18 @@ class PassiveADPAgent(PassiveAgent):
             return tabulate(here, 0 * here, there, np.append(times, np.ones(len(ends))), paid[here], len(codes), 1)
 
         table = ending_in(left == 0)
-        if self.gamma < 1 or (can_end := select().kernels.can_end(table, None, 1)).all():
+        if self.gamma < 1:
             return table
+        can_end = backend.kernels.can_end(table, None, backend.threads)
         # A loop whose way out has not been seen yet would be worth an infinity, so let it end where the trial stands.
         return ending_in((left == 0) | (~can_end & (left < list(self._visits.values()))))
 
-    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
-        states, counted = world.states, reduce(add, map(estimate_model, logs))
-        for state, reward, visits in zip(states, world.rewards, counted._visits().tolist(), strict=True):
+    def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
+        states, counted = world.states, reduce(lambda a, b: pool([a, b], backend), (log.count(backend) for log in logs))
+        for state, reward, visits in zip(states, world.rewards, counted.by_state.visits.tolist(), strict=True):
             if visits:
                 _add_to_mean(self._rewards, self._visits, state, reward, visits)
-        table = counted._counts
+        table = counted.table
         moves = zip(table.outcome_states().tolist(), table.target.tolist(), table.weight.tolist(), strict=True)
         for here, there, times in moves:
             if there >= 0:
@@ -199,29 +205,30 @@ class PassiveTDAgent(PassiveAgent):
         if not Ns[state]:
             U[state] = reward
         if previous is not None:
-            Ns[previous] = n = Ns[previous] + 1
+            n = Ns[previous] + 1
+            Ns[previous] = n
             U[previous] = updated(U[previous], self.alpha(n), self.r, self.gamma, U[state])
         if state in self.terminals:
-            self.s = self.a = self.r = None
+            self.s, self.a, self.r = None, None, None
         else:
             self.s, self.a, self.r = state, self.pi[state], reward
         return self.a
 
-    def _learn(self, logs: Iterable[Episodes], world: Translation) -> None:
-        states, backend, schedule = world.states, select(), Schedule(self.alpha)
+    def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
+        states, schedule = world.states, Schedule(self.alpha)
         counts, is_seen = np.array([self.Ns.get(state, 0) for state in states]), np.zeros(len(states), bool)
         values = np.where(counts > 0, [self.U.get(state, 0) for state in states], world.rewards).astype(np.float64)
         for log in logs:
-            visits = log._census(backend).visits
+            visits = log.by_state.visits
             updates = np.where(world.is_exit, 0, visits)
             sizes, begin = schedule.table(counts, updates)
             begin[world.is_exit] = len(sizes)  # the agent never updates an exit, so its step sizes are 0
-            alpha = StepSize(table=np.append(sizes, np.zeros(len(log))))
-            values = backend.kernels.td(log._steps, values, begin, alpha, self.gamma, 0.0, 1)
+            alpha = StepSize(table=np.append(sizes, np.zeros(len(log.steps.last))))
+            values = backend.kernels.td(log.steps, values, begin, alpha, self.gamma, 0.0, 1)
             counts, is_seen = counts + updates, is_seen | (visits > 0)
         for code in np.flatnonzero(is_seen).tolist():
             self.U[states[code]], self.Ns[states[code]] = float(values[code]), int(counts[code])
 
-    def _end_trial(self) -> None:
-        super()._end_trial()
+    def end_trial(self) -> None:
+        super().end_trial()
         self.r = None

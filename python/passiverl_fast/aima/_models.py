@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .._foundations import checks
-from .._foundations.labels import Label
+from .. import _checks as checks
+from .._labels.labels import Label
 
 Cell = tuple[int, int]
 Outcomes = Sequence[tuple[float, Label]]

@@ -8,9 +8,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._algorithms import solving
-from .._foundations import checks
-from .._foundations.labels import Label
+from .. import _checks as checks
+from .._api import solving
+from .._errors import Unproven
+from .._kernels import BackendName
+from .._labels.labels import Label
 from ._translation import Translation, translate
 
 Utilities = dict[Label, float]
@@ -33,14 +35,14 @@ def expected_utility(a: Label, s: Label, U: Mapping[Label, float], mdp: Any) -> 
     return sum(chance * U[ahead] for chance, ahead in mdp.T(s, a) if chance)
 
 
-def value_iteration(mdp: Any, epsilon: float = 0.001) -> Utilities:
+def value_iteration(mdp: Any, epsilon: float = 0.001, *, backend: BackendName = "native") -> Utilities:
     """The best utilities, to within `epsilon` or as near to that as float64 can prove, at gamma=1 too."""
     if checks.number("epsilon", epsilon) < 0:
         raise ValueError(f"epsilon must not be negative, not {epsilon}")
-    solve = partial(solving.value_iteration, _whole(mdp).model, gamma=mdp.gamma)
+    solve = partial(solving.value_iteration, _whole(mdp).model, gamma=mdp.gamma, backend=backend)
     best = solve()
     if (best.error_bound or 0) > epsilon > 0:
-        with suppress(solving.Unproven):
+        with suppress(Unproven):
             best = solve(tol=epsilon)
     return best.to_dict()
 
@@ -63,33 +65,36 @@ def _near_best(mdp: Any, U: Mapping[Label, float], slack: float) -> dict[Label, 
     return tied
 
 
-def _quickest(mdp: Any, choices: Mapping[Label, list[Label]]) -> Policy:
+def _quickest(mdp: Any, choices: Mapping[Label, list[Label]], backend: BackendName) -> Policy:
     """Of these actions, those that end a trial soonest, for the states from which they are sure to end it."""
     timed = translate(mdp, choices, lambda s: choices.get(s, []), lambda s: -1.0)
-    best = solving.value_iteration(timed.model)
+    best = solving.value_iteration(timed.model, backend=backend)
     return {s: a[best.policy[s]] for s, a in zip(timed.states, timed.actions, strict=True) if math.isfinite(best[s])}
 
 
-def _greedy(mdp: Any, U: Mapping[Label, float], slack: float, if_endless: Policy) -> Policy:
+def _greedy(mdp: Any, U: Mapping[Label, float], slack: float, if_endless: Policy, backend: BackendName) -> Policy:
     first = {s: actions[:1] for s, actions in _near_best(mdp, U, slack).items()}
     policy = {s: actions[0] if actions else None for s, actions in first.items()}
-    if mdp.gamma < 1 or len(ending := _quickest(mdp, first)) == len(policy):
+    ending = policy if mdp.gamma < 1 else _quickest(mdp, first, backend)
+    if len(ending) == len(policy):
         return policy
     # Without a discount, waiting for free ties with moving on, but only moving on earns the utility.
     scale = max((abs(utility) for utility in U.values() if math.isfinite(utility)), default=0)
-    return policy | if_endless | _quickest(mdp, _near_best(mdp, U, max(slack, TIE * scale))) | ending
+    return policy | if_endless | _quickest(mdp, _near_best(mdp, U, max(slack, TIE * scale)), backend) | ending
 
 
-def best_policy(mdp: Any, U: Mapping[Label, float]) -> Policy:
+def best_policy(mdp: Any, U: Mapping[Label, float], *, backend: BackendName = "native") -> Policy:
     """Each state's first best action, and None in terminals. At gamma=1, ties go to actions that end the trial."""
-    return _greedy(mdp, U, 0.0, {})
+    return _greedy(mdp, U, 0.0, {}, backend)
 
 
-def policy_iteration(mdp: Any) -> Policy:
+def policy_iteration(mdp: Any, *, backend: BackendName = "native") -> Policy:
     """A best policy, with ties broken as by `best_policy`."""
     whole = _whole(mdp)
-    best = solving.value_iteration(whole.model, gamma=mdp.gamma)
+    best = solving.value_iteration(whole.model, gamma=mdp.gamma, backend=backend)
     proven = {s: actions[best.policy[s]] for s, actions in zip(whole.states, whole.actions, strict=True)}
     U = best.to_dict()
     # Infinite utilities tie whatever the actions earn.
-    return _greedy(mdp, U, 2 * (best.error_bound or 0), proven) if all(map(math.isfinite, U.values())) else proven
+    return (
+        _greedy(mdp, U, 2 * (best.error_bound or 0), proven, backend) if all(map(math.isfinite, U.values())) else proven
+    )

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._foundations import checks
-from .._kernels.arrays import Counts, Floats
+from .. import _checks as checks
+from .._kernels.arrays import Floats, Integers
 
 SPOT_CHECKS = 16
 REMEMBERED_VISITS = 2**22
@@ -19,7 +19,7 @@ class Schedule:
     def __init__(self, alpha: Callable[[Any], Any]) -> None:
         self._alpha, self._first_sizes = alpha, np.zeros(0)
 
-    def table(self, before: Counts, more: Counts) -> tuple[Floats, Counts]:
+    def table(self, before: Integers, more: Integers) -> tuple[Floats, Integers]:
         """The sizes for the `more` visits that follow each state's `before`, and where each state's begin."""
         order = np.argsort(before)
         reach = np.maximum.accumulate((before + more)[order])
@@ -30,7 +30,7 @@ class Schedule:
         begin[order] -= skipped
         return self._sizes(visits), begin
 
-    def _sizes(self, visits: Counts) -> Floats:
+    def _sizes(self, visits: Integers) -> Floats:
         # Most schedules are arithmetic, which works on a whole array at once. A few single calls confirm that.
         spots = np.geomspace(1, max(len(visits), 1), min(len(visits), SPOT_CHECKS)).astype(int) - 1
         with suppress(Exception), np.errstate(all="raise"):
@@ -44,6 +44,6 @@ class Schedule:
         early, late = np.split(visits, [np.searchsorted(visits, len(self._first_sizes), "right")])
         return np.append(self._first_sizes[early - 1], self._one_by_one(late))
 
-    def _one_by_one(self, visits: Counts) -> Floats:
+    def _one_by_one(self, visits: Integers) -> Floats:
         sizes = np.fromiter(map(self._alpha, visits.data), np.float64, len(visits))
         return checks.finite_numbers("alpha", sizes, lambda row: f"visit {visits[row]}")

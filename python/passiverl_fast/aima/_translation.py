@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.mdp import MDP
-from .._foundations.checks import show
-from .._foundations.encoding import Coded
-from .._foundations.labels import Label, Labels, objects
+from .._api.mdp import MDP
+from .._checks import show
+from .._labels.encoding import Coded
+from .._labels.labels import Label, Labels, objects
 
 # aima-python lets three chances of 0.333 pass.
 SUM_TOLERANCE = 1.001e-3
@@ -53,7 +53,8 @@ def translate(
         offered = list(actions_of(state))
         outcomes = [_outcomes(mdp, state, action) for action in offered]
         actions.append(offered or [None])
-        rewards.append(reward := reward_of(state))
+        reward = reward_of(state)
+        rewards.append(reward)
         is_exit.append(not any(outcomes))
         for place, listed in enumerate(outcomes or [[]]):
             for chance, ahead in listed or [(1.0, state)]:

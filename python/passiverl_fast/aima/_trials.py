@@ -6,10 +6,11 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from .._algorithms.sampling import mean_length, refuse_endless, sample, simulation_of
-from .._foundations import checks
-from .._foundations.labels import Label
-from .._kernels import select
+from .. import _checks as checks
+from .._api.mdp import model_of
+from .._estimators.sampling import mean_length, refuse_endless, sample, simulation_of
+from .._kernels import BackendName, select
+from .._labels.labels import Label
 from ._agents import PassiveADPAgent, PassiveAgent, PassiveDUEAgent, PassiveTDAgent, Percept
 from ._translation import translate
 
@@ -43,17 +44,17 @@ def _learns_as_built(agent: PassiveAgent) -> bool:
     return type(agent).__call__ in built and agent.update_state is PassiveAgent.update_state
 
 
-def run_trials(agent: Agent, mdp: Any, n: int, seed: int | None = None) -> None:
-    """`n` trials, sampled and learned from in C++. A trial that the agent is in the middle of is cut off first.
+def run_trials(agent: Agent, mdp: Any, n: int, seed: int | None = None, *, backend: BackendName | None = None) -> None:
+    """`n` trials, sampled and learned from in bulk. A trial that the agent is in the middle of is cut off first.
 
     Without a `seed`, one is drawn from `random`. An agent with a `__call__` or `update_state` of its own has to see
-    each percept, and so runs at the speed of `run_single_trial`.
+    each percept, and so runs at the speed of `run_single_trial`. `backend` is by default the agent's.
     """
     n, seeds = checks.whole("n", n), random.Random(random.getrandbits(64) if seed is None else checks.seed_of(seed))
     if not n:
         return
     if isinstance(agent, PassiveAgent):
-        agent._end_trial()
+        agent.end_trial()
     if not (isinstance(agent, PassiveAgent) and _learns_as_built(agent)):
         for _ in range(n):
             _run_trial(agent, mdp, seeds.random)
@@ -63,12 +64,14 @@ def run_trials(agent: Agent, mdp: Any, n: int, seed: int | None = None) -> None:
         return [] if state in agent.terminals or (action := agent.pi[state]) is None else [action]
 
     # Each state keeps only the policy's action, so "uniform" is the policy.
-    world, backend = translate(mdp, [mdp.init], chosen, mdp.R), select()
-    start = {mdp.init: 1.0}
-    simulation = simulation_of(world.model, "uniform", start, 0, None, backend)
-    refuse_endless(*simulation[:3], world.model.states, "run_trials needs trials that finish", backend)
-    steps = max(STEPS_PER_BATCH, STEPS_PER_OUTCOME * len(simulation.table.target))
-    batch = max(1, int(steps / mean_length(simulation, backend)))
-    sizes = (min(batch, n - done) for done in range(0, n, batch))
-    logs = (sample(world.model, "uniform", episodes=size, seed=seeds.getrandbits(64), start=start) for size in sizes)
-    agent._learn(logs, world)
+    world = translate(mdp, [mdp.init], chosen, mdp.R)
+    model = model_of(world.model).starting({mdp.init: 1.0})
+    with select(backend or agent.backend) as running:
+        simulation = simulation_of(model, "uniform", 0, None)
+        refuse_endless(model, simulation.choices, "run_trials needs trials that finish", running)
+        steps = max(STEPS_PER_BATCH, STEPS_PER_OUTCOME * len(model.table.target))
+        batch = max(1, int(steps / mean_length(simulation, running)))
+        sizes = (min(batch, n - done) for done in range(0, n, batch))
+        agent.learn_from(
+            (sample(model, "uniform", size, seeds.getrandbits(64), None, running) for size in sizes), world, running
+        )

@@ -4,24 +4,37 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 import numpy as np
 
-from ..arrays import Codes, Counts, Floats, Steps, Table, offsets_of
+from ..arrays import Codes, Flags, Floats, Integers, Steps, Table, offsets_of
 from .steps import Step, episodes_of
 
 
-def count(steps: Steps, threads: int) -> tuple[Codes, Codes, Codes, Codes, Floats, Floats]:
-    return tabulate(chain.from_iterable(episodes_of(steps)), steps.n_states)
+def count(steps: Steps, threads: int) -> Table:
+    return tabulate(((step, 1.0) for episode in episodes_of(steps) for step in episode), steps.n_states)
 
 
-def tabulate(steps: Iterable[Step], n_states: int) -> Table:
-    times: Counter[tuple[int, int, int]] = Counter()
+def merge_counts(
+    state: Codes,
+    action: Codes,
+    target: Codes,
+    weight: Floats,
+    reward: Floats,
+    n_states: int,
+    n_actions: int,
+    threads: int,
+) -> Table:
+    steps = zip(state.tolist(), action.tolist(), reward.tolist(), target.tolist(), strict=True)
+    return tabulate(zip(steps, weight.tolist(), strict=True), n_states)
+
+
+def tabulate(weighted_steps: Iterable[tuple[Step, float]], n_states: int) -> Table:
+    times: defaultdict[tuple[int, int, int], float] = defaultdict(float)
     paid: defaultdict[tuple[int, int, int], float] = defaultdict(float)
-    for state, action, reward, target in steps:
-        times[state, action, target] += 1
-        paid[state, action, target] += reward
+    for (state, action, reward, target), weight in weighted_steps:
+        times[state, action, target] += weight
+        paid[state, action, target] += weight * reward
     outcomes = sorted(times, key=lambda key: (key[0], key[1], max(key[2], ~key[2]), key[2] < 0))
     pairs = Counter(key[:2] for key in outcomes)
     return Table(
@@ -42,14 +55,18 @@ def rewards_to_go(episode: list[Step], gamma: float, tail: float = 0.0) -> Itera
         tail = gamma * to_go
 
 
-def sum_returns(
-    steps: Steps, stop: Counts, tail: Floats, gamma: float, first_visit: bool, threads: int
-) -> tuple[Floats, Counts]:
-    total, visits = [0.0] * steps.n_states, [0] * steps.n_states
+def _completed_returns(steps: Steps, stop: Integers, tail: Floats, gamma: float) -> Iterator[list[tuple[int, float]]]:
     for e, episode in enumerate(episodes_of(steps)):
         counted, extra = (episode[: stop[e] - steps.offsets[e]], float(tail[e])) if len(stop) else (episode, 0.0)
-        returns = rewards_to_go(counted, gamma, extra)
-        for state, to_go in dict(returns).items() if first_visit else returns:
+        yield list(rewards_to_go(counted, gamma, extra))
+
+
+def sum_returns(
+    steps: Steps, stop: Integers, tail: Floats, gamma: float, first_visit: bool, threads: int
+) -> tuple[Floats, Integers]:
+    total, visits = [0.0] * steps.n_states, [0] * steps.n_states
+    for episode in _completed_returns(steps, stop, tail, gamma):
+        for state, to_go in dict(episode).items() if first_visit else episode:
             total[state] += to_go
             visits[state] += 1
     return np.array(total, np.float64), np.array(visits if first_visit else [], np.int64)
@@ -62,14 +79,18 @@ def recurrence(rows: Floats, factor: Floats) -> Floats:
     return out
 
 
-def agreement(steps: Steps, returns: Floats, tolerance: float) -> tuple[Counts, Counts]:
-    """Boyer and Moore's majority vote, for each state."""
-    episodes, lead, leader = np.zeros(steps.n_states, np.int64), np.zeros(steps.n_states, np.int64), {}
-    for begin, episode in zip(steps.offsets, episodes_of(steps), strict=False):
-        first_visits = {episode[t][0]: returns[begin + t] for t in reversed(range(len(episode)))}
-        for state, to_go in first_visits.items():
-            episodes[state] += 1
-            if lead[state] == 0:
-                leader[state] = to_go
-            lead[state] += 1 if abs(to_go - leader[state]) <= tolerance else -1
-    return episodes, lead
+def returns(steps: Steps, stop: Integers, tail: Floats, gamma: float, threads: int) -> tuple[Floats, float, float]:
+    found = np.zeros(len(steps.state))
+    for begin, to_go in zip(steps.offsets, _completed_returns(steps, stop, tail, gamma), strict=False):
+        found[begin : begin + len(to_go)] = [value for _, value in reversed(to_go)]
+    return found, min(found, default=0.0), max(found, default=0.0)
+
+
+def first_visits(steps: Steps, threads: int) -> Flags:
+    is_first = []
+    for episode in episodes_of(steps):
+        seen = set()
+        for state, *_ in episode:
+            is_first.append(state not in seen)
+            seen.add(state)
+    return np.array(is_first, bool)

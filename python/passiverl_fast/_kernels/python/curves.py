@@ -36,9 +36,9 @@ def direct_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterato
 
 
 def adp_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
-    seen: list[Step] = []
+    seen: list[tuple[Step, float]] = []
     for episode in run:
-        seen += [(state, 0, reward, target) for state, _, reward, target in episode]
+        seen += [((state, 0, reward, target), 1.0) for state, _, reward, target in episode]
         yield solve(tabulate(seen, n_states), None, gamma, None, factorise, 1)[0]
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Codes, Counts, Features, Flags, Floats, ShortSchedule, Steps, StepSize, Table
+from ..arrays import Codes, Features, Flags, Floats, Integers, ShortSchedule, Steps, StepSize, Table
 from ..update import updated
-from .sampling import Die, Random
+from .sampling import AliasTable, Random
 from .steps import Step, complete_steps
 
 NEGLIGIBLE_TRACE = 2.0**-53
@@ -36,7 +37,9 @@ def td_episode(
         traces = {s: faded for s, trace in traces.items() if (faded := trace * (gamma * lam)) >= NEGLIGIBLE_TRACE}
 
 
-def td(steps: Steps, initial: Floats, visits: Counts, alpha: StepSize, gamma: float, lam: float, passes: int) -> Floats:
+def td(
+    steps: Steps, initial: Floats, visits: Integers, alpha: StepSize, gamma: float, lam: float, passes: int
+) -> Floats:
     value, seen = initial.tolist() or [0.0] * steps.n_states, visits.tolist()
     for _ in range(passes):
         for episode in complete_steps(steps):
@@ -74,7 +77,7 @@ class QTable:
         alpha = step_size(self.alpha, self.visits[pair])
         self.q[pair] = updated(self.q[pair], alpha, reward, self.gamma, self.best(target))
 
-    def arrays(self) -> tuple[Floats, Counts]:
+    def arrays(self) -> tuple[Floats, Integers]:
         return np.array(self.q, np.float64), np.array(self.visits, np.int64)
 
 
@@ -93,6 +96,11 @@ def q_from_steps(
     return q, visits > 0
 
 
+def best_pairs(first_pair: Codes, q: Floats, threads: int) -> Codes:
+    tried = ([pair for pair in range(*ends) if not np.isnan(q[pair])] for ends in pairwise(first_pair.tolist()))
+    return np.array([max(pairs, key=q.__getitem__, default=-1) for pairs in tried], np.int32)
+
+
 def q_by_acting(
     table: Table,
     start: Table,
@@ -104,13 +112,13 @@ def q_by_acting(
     max_steps: int,
     patience: int,
     threads: int,
-) -> tuple[Floats, Counts]:
+) -> tuple[Floats, Integers]:
     offered = {s: list(range(table.first_pair[s], table.first_pair[s + 1])) for s in range(table.n_states)}
     learned = QTable(len(table.action), offered, alpha, gamma)
-    first_die, die_of = Die(start, {0: 1.0}), cache(lambda pair: Die(table, {pair: 1.0}))
+    start_table, table_of = AliasTable(start, {0: 1.0}), cache(lambda pair: AliasTable(table, {pair: 1.0}))
     for number in range(episodes):
         random = Random(seed, number)
-        state, taken = first_die.roll(random)[2], 0
+        state, taken = start_table.draw(random)[2], 0
         while state >= 0 and taken < max_steps:
             if taken == patience:
                 raise ValueError("an episode is not ending; give max_steps to cut episodes off")
@@ -118,7 +126,7 @@ def q_by_acting(
             options = offered[state] if explores else [p for p in offered[state] if learned.q[p] == best]
             options = options or offered[state][:1]  # the values have overflowed, which the caller reports
             pair = options[int(random.uniform() * len(options)) if explores or len(options) > 1 else 0]
-            _, reward, state = die_of(pair).roll(random)
+            _, reward, state = table_of(pair).draw(random)
             learned.update(pair, reward, state)
             taken += 1
     return learned.arrays()

@@ -8,14 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from ..arrays import Array, Choices, Codes, Flags, Floats, Table, owners
+from ..arrays import Array, Choices, Codes, Flags, Floats, Table, owners, sums
 
 
-def sums(group: Array, amounts: Array, size: int = 0) -> Floats:
-    return np.bincount(group, amounts, size).astype(np.float64)
-
-
-class Model(NamedTuple):
+class Problem(NamedTuple):
     """State `n` is the end: ending outcomes lead there, and it is worth 0."""
 
     n: int
@@ -72,18 +68,18 @@ def search(n: int, tails: Array, heads: Array, seeds: Flags) -> Array:
     return place
 
 
-def head_for(model: Model, goal: Flags, allowed: Flags) -> tuple[Flags, Array]:
+def head_for(model: Problem, goal: Flags, allowed: Flags) -> tuple[Flags, Array]:
     """The states that can reach the goal by allowed pairs, and for those outside it a pair that leads closer."""
     usable = allowed[model.pair]
     source = model.owner[model.pair]
     place = search(model.n + 1, model.to[usable], source[usable], goal)
     closer = usable & (place[model.to] >= 0) & (place[model.to] < place[source]) & ~goal[source]
     progress = model.per_pair(closer * model.probability)
-    policy = best_pairs(model, progress)
+    policy = greedy_pairs(model, progress)
     return place >= 0, np.where((place >= 0) & ~goal, policy, -1)
 
 
-def best_pairs(model: Model, worth: Floats) -> Array:
+def greedy_pairs(model: Problem, worth: Floats) -> Array:
     """Each state's first pair of the greatest worth, or -1."""
     order = np.lexsort((-worth, model.owner))
     states, first = np.unique(model.owner[order], return_index=True)
@@ -92,7 +88,7 @@ def best_pairs(model: Model, worth: Floats) -> Array:
     return policy
 
 
-def end_components(model: Model, allowed: Flags) -> tuple[Flags, Array]:
+def end_components(model: Problem, allowed: Flags) -> tuple[Flags, Array]:
     """The allowed pairs by which a policy can circle for ever, and a number for each state's component."""
     source = model.owner[model.pair]
     while True:
@@ -106,10 +102,10 @@ def end_components(model: Model, allowed: Flags) -> tuple[Flags, Array]:
 
 
 def can_end(table: Table, choices: Choices | None, threads: int) -> Flags:
-    model = Model.of(table, choices)
+    model = Problem.of(table, choices)
     return search(model.n + 1, model.to, model.owner[model.pair], np.arange(model.n + 1) == model.n)[:-1] >= 0
 
 
 def reachable(table: Table, choices: Choices | None, start: Codes, threads: int) -> Flags:
-    model = Model.of(table, choices)
+    model = Problem.of(table, choices)
     return search(model.n + 1, model.owner[model.pair], model.to, np.isin(np.arange(model.n + 1), start))[:-1] >= 0

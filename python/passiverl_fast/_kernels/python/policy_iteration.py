@@ -6,18 +6,18 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lgmres
 
-from ..arrays import Array, Factorise, Floats, Inverse
-from .model import Model, best_pairs, head_for, sums
+from ..arrays import Array, Factorise, Floats, Inverse, sums
+from .model import Problem, greedy_pairs, head_for
 
 ULP = 2.0**-52
 
 
-def rounding(model: Model) -> Floats:
+def rounding(model: Problem) -> Floats:
     """A limit on the relative rounding error of a sum over each pair's outcomes."""
     return (2 * model.per_pair(np.ones(len(model.pair))) + 8) * ULP
 
 
-def advantages(model: Model, gamma: float, value: Floats) -> tuple[Floats, Floats]:
+def advantages(model: Problem, gamma: float, value: Floats) -> tuple[Floats, Floats]:
     """pay + gamma E[V(s')] - V(s) for each pair, and a limit on its rounding error."""
     change = model.probability * (value[model.to] - value[model.owner[model.pair]])
     decay = (1 - gamma) * value[model.owner]
@@ -25,12 +25,12 @@ def advantages(model: Model, gamma: float, value: Floats) -> tuple[Floats, Float
     return model.pay + gamma * model.per_pair(change) - decay, error
 
 
-def leaving(model: Model, gamma: float) -> Floats:
+def leaving(model: Problem, gamma: float) -> Floats:
     """Each pair's chance of not staying put, counting the discount as a way out."""
     return 1 - gamma + gamma * model.per_pair(model.probability * (model.to != model.owner[model.pair]))
 
 
-def evaluate(model: Model, gamma: float, policy: Array, factorise: Factorise) -> Floats:
+def evaluate(model: Problem, gamma: float, policy: Array, factorise: Factorise) -> Floats:
     chain = model.keeping(np.isin(np.arange(len(model.owner)), policy))
     source, out = chain.owner[chain.pair], leaving(chain, gamma)
     moving = (gamma * chain.probability / out[chain.pair]) * (chain.to != source) * (chain.to != chain.n)
@@ -50,14 +50,14 @@ def evaluate(model: Model, gamma: float, policy: Array, factorise: Factorise) ->
     return value
 
 
-def policy_iteration(model: Model, gamma: float, policy: Array, factorise: Factorise) -> tuple[Floats, Array]:
+def policy_iteration(model: Problem, gamma: float, policy: Array, factorise: Factorise) -> tuple[Floats, Array]:
     acting, tried = model.acting(), set()
     while True:
         tried.add(policy.tobytes())
         value = evaluate(model, gamma, policy, factorise)
         gain, error = advantages(model, gamma, value)
         noise = error + 2 * ULP * abs(value[model.owner]) * leaving(model, gamma)
-        best = best_pairs(model, gain - noise)
+        best = greedy_pairs(model, gain - noise)
         better = policy.copy()
         better[acting] = np.where(
             (gain - noise)[best[acting]] > (gain + noise)[policy[acting]], best[acting], policy[acting]
@@ -70,7 +70,7 @@ def policy_iteration(model: Model, gamma: float, policy: Array, factorise: Facto
         policy = better
 
 
-def error_bound(model: Model, gamma: float, value: Floats, policy: Array, factorise: Factorise) -> float:
+def error_bound(model: Problem, gamma: float, value: Floats, policy: Array, factorise: Factorise) -> float:
     """Finds a w that falls, on average, by more than any pair can beat the values. Then w bounds the error."""
     gain, error = advantages(model, gamma, value)
     chosen = np.isin(np.arange(len(gain)), policy)
@@ -88,11 +88,11 @@ def error_bound(model: Model, gamma: float, value: Floats, policy: Array, factor
     return flat
 
 
-def solve_finite(model: Model, gamma: float, factorise: Factorise) -> tuple[Floats, Array, float]:
+def solve_finite(model: Problem, gamma: float, factorise: Factorise) -> tuple[Floats, Array, float]:
     # States that can never be paid are worth exactly 0, however long their episodes last.
     everything = np.ones(len(model.owner), bool)
     is_paid, _ = head_for(model, model.states_with(model.size > 0), everything)
-    policy = best_pairs(model, model.pay) if gamma < 1 else head_for(model, ~model.acting(), everything)[1]
+    policy = greedy_pairs(model, model.pay) if gamma < 1 else head_for(model, ~model.acting(), everything)[1]
     if not is_paid.any():
         return np.zeros(model.n + 1), policy, 0.0
     kept = np.flatnonzero(is_paid[model.owner])

@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from ..arrays import Array, Codes, Counts, Floats, Simulation, Table, offsets_of
+from ..arrays import Array, Codes, Floats, Integers, Simulation, Table, offsets_of
 from .steps import Step
 
 MASK = 2**64 - 1
@@ -35,18 +35,18 @@ class Random:
         return (self.bits() >> 11) / 2**53
 
 
-class Die:
+class AliasTable:
     """Draws an (action, reward, target) of some pairs, by Walker's alias method."""
 
     def __init__(self, table: Table, chances: dict[int, float]) -> None:
-        self.faces: list[tuple[int, float, int]] = []
+        self.outcomes: list[tuple[int, float, int]] = []
         probabilities = []
         for pair, chance in chances.items():
             rows = table.outcomes(pair)
             share = chance / float(np.cumsum(table.weight[rows])[-1])
             probabilities += (share * table.weight[rows]).tolist()
             action = int(table.action[pair])
-            self.faces += [
+            self.outcomes += [
                 (action, r, t) for r, t in zip(table.reward[rows].tolist(), table.target[rows].tolist(), strict=True)
             ]
         self.keep = [p * len(probabilities) for p in probabilities]
@@ -59,9 +59,9 @@ class Die:
             self.keep[giver] -= 1 - self.keep[taker]
             (light if self.keep[giver] < 1 else heavy).append(giver)
 
-    def roll(self, random: Random) -> tuple[int, float, int]:
-        k, fraction = divmod(random.bits() * len(self.faces) >> 32, 2**32)
-        return self.faces[k if fraction < int(self.keep[k] * 2**32) else self.alias[k]]
+    def draw(self, random: Random) -> tuple[int, float, int]:
+        k, fraction = divmod(random.bits() * len(self.outcomes) >> 32, 2**32)
+        return self.outcomes[k if fraction < int(self.keep[k] * 2**32) else self.alias[k]]
 
 
 def play(simulation: Simulation, step_limit: int) -> Iterator[list[Step]]:
@@ -69,19 +69,20 @@ def play(simulation: Simulation, step_limit: int) -> Iterator[list[Step]]:
     table, choices, start, seed, max_steps = simulation
 
     @cache
-    def die_of(state: int) -> Die:
+    def table_of(state: int) -> AliasTable:
         rows = slice(choices.first[state], choices.first[state + 1])
-        return Die(table, dict(zip(choices.pair[rows].tolist(), choices.chance[rows].tolist(), strict=True)))
+        return AliasTable(table, dict(zip(choices.pair[rows].tolist(), choices.chance[rows].tolist(), strict=True)))
 
-    first_die = Die(start, {0: 1.0})
+    start_table = AliasTable(start, {0: 1.0})
     for number in count():
         random = Random(seed, number)
-        state = first_die.roll(random)[2]
+        state = start_table.draw(random)[2]
         episode: list[Step] = []
         while state >= 0 and len(episode) < max_steps:
-            if (step_limit := step_limit - 1) < 0:
+            step_limit -= 1
+            if step_limit < 0:
                 return
-            action, reward, target = die_of(state).roll(random)
+            action, reward, target = table_of(state).draw(random)
             episode.append((state, action, reward, target))
             state = target
         yield episode
@@ -89,7 +90,7 @@ def play(simulation: Simulation, step_limit: int) -> Iterator[list[Step]]:
 
 def sample(
     simulation: Simulation, episodes: int, n_actions: int, step_limit: int, threads: int
-) -> tuple[Counts, Codes, Array, Floats, Codes] | None:
+) -> tuple[Integers, Codes, Array, Floats, Codes] | None:
     played = [episode for _, episode in zip(range(episodes), play(simulation, step_limit), strict=False)]
     if len(played) < episodes:
         return None

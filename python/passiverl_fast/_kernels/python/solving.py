@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, Choices, Codes, Factorise, Flags, Floats, Table
 from ..protocol import BALANCED_LOOP, BOTH_INFINITIES, DEFINED
-from .model import Model, best_pairs, end_components, head_for
+from .model import Problem, end_components, greedy_pairs, head_for
 from .policy_iteration import advantages, policy_iteration, rounding, solve_finite
 
 
@@ -19,12 +19,12 @@ class NoLimit(Exception):
 def sweep(
     table: Table, choices: Choices | None, gamma: float, sweeps: int, threads: int
 ) -> tuple[Floats, Floats, Codes]:
-    model = Model.of(table, choices)
+    model = Problem.of(table, choices)
     previous = value = np.zeros(model.n + 1)
-    policy = best_pairs(model, np.zeros(len(model.owner)))
+    policy = greedy_pairs(model, np.zeros(len(model.owner)))
     for _ in range(sweeps):
         q = model.pay + gamma * model.per_pair(model.probability * value[model.to])
-        policy = best_pairs(model, q)
+        policy = greedy_pairs(model, q)
         previous, value = value, np.append(q, 0.0)[policy]
     return value[:-1], previous[:-1], policy[:-1].astype(np.int32)
 
@@ -34,7 +34,7 @@ def solve(
     table: Table, choices: Choices | None, gamma: float, tol: float | None, factorise: Factorise, threads: int
 ) -> tuple[Floats, Codes, float, int, Codes]:
     """Policy iteration is exact up to rounding, so it needs no tolerance."""
-    model = Model.of(table, choices)
+    model = Problem.of(table, choices)
     nobody = np.zeros(0, np.int32)
     try:
         value, policy, bound = solve_finite(model, gamma, factorise) if gamma < 1 else undiscounted(model, factorise)
@@ -43,13 +43,13 @@ def solve(
     return value[:-1], policy[:-1].astype(np.int32), bound, DEFINED, nobody
 
 
-def undiscounted(model: Model, factorise: Factorise) -> tuple[Floats, Array, float]:
+def undiscounted(model: Problem, factorise: Factorise) -> tuple[Floats, Array, float]:
     """The states of a free loop are worth the same, so they become one state, which may also stop with nothing."""
     free, component = end_components(model, model.size == 0)
     leader = np.unique(component, return_index=True)[1][component]
     stoppers = np.unique(leader[model.owner[free]])
     rest, nothing = model.keeping(~free), np.zeros(len(stoppers))
-    merged = Model(
+    merged = Problem(
         model.n,
         np.append(leader[rest.owner], stoppers),
         np.append(rest.pay, nothing),
@@ -66,12 +66,12 @@ def undiscounted(model: Model, factorise: Factorise) -> tuple[Floats, Array, flo
     # One state of a free loop takes the chosen way out and the others walk to it, or all circle for ever.
     taken = np.flatnonzero(~free)[chosen[(chosen >= 0) & (chosen < len(rest.owner))]]
     arrives, walk = head_for(model, model.states_with(taken), free)
-    policy = np.where(arrives, walk, best_pairs(model, free.astype(np.float64)))
+    policy = np.where(arrives, walk, greedy_pairs(model, free.astype(np.float64)))
     policy[model.owner[taken]] = taken
     return value[leader], policy, bound
 
 
-def without_free_loops(model: Model, factorise: Factorise) -> tuple[Floats, Array, float]:
+def without_free_loops(model: Problem, factorise: Factorise) -> tuple[Floats, Array, float]:
     paying, balanced = weigh_loops(model, factorise)
     goal, safe = ~model.acting() | (paying >= 0), np.ones(model.n + 1, bool)
     while not np.array_equal(safe, hopeful := head_for(model, goal, model.within(safe))[0]):
@@ -85,11 +85,11 @@ def without_free_loops(model: Model, factorise: Factorise) -> tuple[Floats, Arra
     finite = model.within(safe) & ~wins[model.owner]
     value, policy, bound = solve_finite(model.keeping(finite), 1.0, factorise)
     value[wins], value[~safe] = np.inf, -np.inf
-    policy = np.where(safe, np.append(np.flatnonzero(finite), -1)[policy], best_pairs(model, model.pay))
+    policy = np.where(safe, np.append(np.flatnonzero(finite), -1)[policy], greedy_pairs(model, model.pay))
     return value, np.where(wins, np.maximum(paying, approach), policy), bound
 
 
-def weigh_loops(model: Model, factorise: Factorise) -> tuple[Array, Flags]:
+def weigh_loops(model: Problem, factorise: Factorise) -> tuple[Array, Flags]:
     """Pairs that earn without limit, and the states of loops whose best mean reward cannot be told from zero."""
     looping, component = end_components(model, np.ones(len(model.owner), bool))
     noise = rounding(model) * model.size
@@ -106,7 +106,7 @@ def weigh_loops(model: Model, factorise: Factorise) -> tuple[Array, Flags]:
             break
         keep = looping & undecided[model.owner]
         inner = model.keeping(keep)
-        value, policy = policy_iteration(inner, 1 - decay, best_pairs(inner, inner.pay), factorise)
+        value, policy = policy_iteration(inner, 1 - decay, greedy_pairs(inner, inner.pay), factorise)
         gain, error = advantages(inner, 1.0, value)
         unsure = policy[undecided][~((gain - error)[policy[undecided]] > 0)]
         pays = undecided & ~np.isin(component, component[inner.owner[unsure]])

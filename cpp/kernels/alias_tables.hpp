@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/arrays.hpp"
+#include "core/random.hpp"
+#include "core/team.hpp"
+
+namespace prl {
+
+// A distribution of outcomes for each row of `Choices`, drawn from in constant time by Walker's alias method.
+class AliasTables {
+ public:
+  struct Row {
+    Index first, size;
+  };
+
+  // What a draw needs is kept apart from what it yields, so that more of it stays in cache.
+  struct Column {
+    std::uint32_t threshold;
+    Index alias;  // relative to this column
+    Row next;     // no columns if the step ends the episode
+  };
+  struct Outcome {
+    double reward;
+    Index row, action;
+  };
+
+  // Columns lead to their target's row only if the rows are the table's states.
+  AliasTables(const Table& table, const Choices& choices, Team& team);
+
+  Row row_of(Index row) const { return {first_[row], first_[row + 1] - first_[row]}; }
+
+  // A draw has two halves, so that a caller can fetch memory between them.
+  static Random::Draw pick_column(Row row, std::uint64_t bits) {
+    const Random::Draw picked = Random::scale(bits, row.size);
+    return {row.first + picked.whole, picked.fraction};
+  }
+  static Index settle(const Column* columns, Random::Draw picked) {
+    const Column& column = columns[picked.whole];
+    return picked.whole + (column.alias & -static_cast<Index>(picked.fraction >= column.threshold));
+  }
+  Index draw(Index row, Random& random) const {
+    return settle(columns.data(), pick_column(row_of(row), random.next()));
+  }
+
+  Count size() const { return length(outcomes); }
+  bool fit_cache() const { return size() < 1 << 19; }
+
+ private:
+  Vector<Index> first_;
+
+ public:
+  Vector<Column> columns;
+  Vector<Outcome> outcomes;
+  Vector<Index> targets;
+};
+
+// A table for each state-action pair. A start distribution is a table of one pair.
+AliasTables alias_tables_of_pairs(const Table& table, Team& team);
+
+}  // namespace prl

@@ -1,0 +1,99 @@
+"""Agents that act: in a model, or in a Gymnasium environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _checks as checks
+from .._estimators import sampling
+from .._estimators.q_learning import by_acting, from_log
+from .._estimators.step_sizes import Alpha
+from .._kernels import BackendName, select
+from .._log.gymnasium import recorded_columns
+from .._model.policy import Policy
+from .episodes import Episodes
+from .logs import Scan, in_memory
+from .mdp import MDP, playable
+from .results import ActionValues
+
+
+def sample(
+    mdp: MDP,
+    policy: Any = None,
+    *,
+    episodes: int,
+    seed: int | None = None,
+    start: Any = None,
+    max_steps: int | None = None,
+    backend: BackendName = "native",
+    threads: int | None = None,
+) -> Episodes:
+    """Episodes of a policy in a model. Episode i depends only on the model, policy, start, seed and i.
+
+    `start` is a state or `{state: probability}`, by default the model's own. `max_steps` cuts episodes off,
+    and is required if the policy may never end.
+    """
+    episodes = checks.whole("episodes", episodes)
+    with select(backend, threads) as chosen:
+        return Episodes(
+            sampling.sample(playable(mdp, chosen).starting(start), policy, episodes, seed, max_steps, chosen)
+        )
+
+
+def record(
+    env: Any,
+    policy: Mapping[Any, Any] | Callable[[Any], Any] | str,
+    *,
+    episodes: int,
+    seed: int | None = None,
+    max_steps: int | None = None,
+) -> Episodes:
+    """Runs a Gymnasium environment under a mapping, a function of the observation, or "uniform".
+
+    Discrete and tuple observations become labels, and float arrays a log of vectors for `linear_td`.
+    `seed` seeds the first reset. `max_steps` cuts episodes off, as the environment's own time limit does.
+    """
+    return Episodes.from_arrays(**recorded_columns(env, policy, episodes, seed, max_steps))
+
+
+def q_learning(
+    log_or_mdp: Episodes | MDP,
+    *,
+    alpha: Alpha,
+    gamma: float = 1.0,
+    passes: int = 1,
+    episodes: int | None = None,
+    epsilon: float = 0.1,
+    seed: int | None = None,
+    max_steps: int | None = None,
+    backend: BackendName = "native",
+    threads: int | None = None,
+) -> ActionValues:
+    """Action values and a greedy policy, from `passes` over a log or from `episodes` of epsilon-greedy acting.
+
+    From a log, only the actions that a state tried count in its maximum. `alpha` is as for `td`, with n the
+    visits of the state-action pair. `state in result.policy` tells whether a state tried any action.
+    """
+    gamma, epsilon, passes = (
+        checks.fraction("gamma", gamma),
+        checks.fraction("epsilon", epsilon),
+        checks.whole("passes", passes, 1),
+    )
+    with select(backend, threads) as chosen:
+        if isinstance(log_or_mdp, Episodes | Scan):
+            if (episodes, seed, max_steps) != (None, None, None):
+                raise ValueError("episodes, seed and max_steps are for acting in a model; a log takes passes")
+            log = in_memory(log_or_mdp, "q_learning")
+            states, actions, learned = log.labels, log.actions, from_log(log, alpha, gamma, passes, chosen)
+        else:
+            model = playable(checks.instance("log_or_mdp", log_or_mdp, MDP, "Episodes or an MDP"), chosen)
+            if episodes is None or passes != 1:
+                raise ValueError("acting in a model takes episodes, the number to play, and not passes")
+            states, actions, episodes = model.states, model.actions, checks.whole("episodes", episodes, 1)
+            learned = by_acting(model, alpha, gamma, epsilon, episodes, checks.seed_of(seed), max_steps, chosen)
+    pairs, q, best, values, visits = learned
+    policy = Policy(states, actions, pairs.action, best)
+    return ActionValues("q_learning", gamma, states, values, policy, visits, np.zeros(len(values)), pairs, q)

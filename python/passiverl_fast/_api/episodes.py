@@ -1,0 +1,165 @@
+"""A log in memory."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks as checks
+from .._kernels.arrays import Codes, Floats, next_states, owners
+from .._labels.columns import frame_of, label_columns
+from .._labels.labels import Label, Labels, frozen
+from .._labels.roles import listing_roles
+from .._log.assembly import assemble, read_log
+from .._log.data import LogData
+from .._log.ordering import integer_keys
+from .._log.roles import LogRoles
+from .._log.rows import Points, Rows, refuse_unmatched
+from .._log.sources import as_points, minari_columns, trial_columns
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Column = ArrayLike | Sequence[Any]
+FRAME_COLUMNS = ("episode", "action", "reward", "terminated", "truncated")
+
+
+class Episodes:
+    """Recorded steps, episode after episode. Build one with a `from_` method, `sample` or `record`."""
+
+    def __init__(self, data: LogData) -> None:
+        self._data = checks.instance("Episodes()", data, LogData, "called through one of its from_ methods")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        state: Column,
+        reward: Column,
+        *,
+        action: Column | None = None,
+        next_state: Column | None = None,
+        terminated: Column | None = None,
+        truncated: Column | None = None,
+        episode: Column | None = None,
+        finished: str | Iterable[Label] | None = None,
+        states: Iterable[Label] | None = None,
+    ) -> Self:
+        """A log with one entry for each step.
+
+        Say which episodes finished with `terminated` or `truncated` flags, or with `finished`: "all", "none" or the
+        labels that finished episodes end in. Without `episode`, the flags mark the boundaries. An (n, d) float
+        array of states is a log of vectors, for `linear_td`. `states` declares labels that may not occur.
+        """
+        n_rows = checks.same_length(
+            state=checks.column("state", state),
+            reward=checks.column("reward", reward),
+            action=action,
+            next_state=next_state,
+            terminated=terminated,
+            truncated=truncated,
+            episode=episode,
+        )
+        rows = Rows(
+            state=as_points(state),
+            reward=checks.finite_numbers("reward", reward),
+            action=None if isinstance(as_points(action), Points) else action,
+            next_state=as_points(next_state),
+            terminated=None if terminated is None else checks.flags("terminated", terminated),
+            truncated=None if truncated is None else checks.flags("truncated", truncated),
+            episode=None if episode is None else integer_keys("episode", episode),
+            finished=finished,
+            states=states,
+            episode_at=lambda row: checks.show(list(episode)[row]),  # type: ignore[arg-type]
+        )
+        data = assemble(rows, n_rows)
+        refuse_unmatched(rows.unmatched, data.states)
+        return cls(_built(data))
+
+    @classmethod
+    @listing_roles(LogRoles)
+    def from_table(cls, source: Any, **roles: Unpack[LogRoles]) -> Self:
+        """A log from a file, a glob, or a pandas, Polars or Arrow table.
+
+        Each role names a column, or several for `episode`, `state`, `next_state` and `order`. All but `order`
+        default to the column of their own name; False ignores it. `reward` may also be a number, `{state: reward}`
+        or `elapsed(...)`. `stop_at` finishes an episode with its first row in one of those states.
+        """
+        return cls(_built(read_log(source, roles)))
+
+    @classmethod
+    def from_trials(cls, trials: Iterable[Iterable[Sequence[Any]]]) -> Self:
+        """Finished episodes, each a list of (state, reward) or of (state, action, next state, reward)."""
+        return cls.from_arrays(**trial_columns(trials))
+
+    @classmethod
+    def from_minari(cls, dataset: Any) -> Self:
+        """The episodes of a Minari data set, or of the local one with that id."""
+        return cls.from_arrays(**minari_columns(dataset))
+
+    @property
+    def states(self) -> Labels | Floats:
+        """The labels or, in a log of vectors, an array with a row for each state."""
+        states = self._data.states
+        return frozen(states.vectors.view()) if isinstance(states, Points) else states
+
+    @property
+    def n_steps(self) -> int:
+        return len(self._data.steps.state)
+
+    @property
+    def n_finished(self) -> int:
+        """How many episodes finished. The others are cut off."""
+        return self._data.n_finished
+
+    def __len__(self) -> int:
+        return len(self._data.steps.last)
+
+    def __getitem__(self, which: int | slice) -> Self:
+        """Some of the episodes, over the same states."""
+        picked = range(len(self))[which if isinstance(which, slice) else operator.index(which)]
+        picked = picked if isinstance(picked, range) else range(picked, picked + 1)
+        return type(self)(self._data.take(np.arange(picked.start, picked.stop, picked.step)))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each step, which `from_table` reads back. Episodes are numbered from 0."""
+        steps, states = self._data.steps, self._data.states
+        target, is_last = steps.targets(), np.zeros(self.n_steps, bool)
+        is_last[steps.offsets[1:] - 1] = True
+
+        def state_columns(role: str, codes: Codes) -> Any:
+            if isinstance(states, Labels):
+                return label_columns(role, states, codes, taken=FRAME_COLUMNS)
+            padded = np.vstack([states.vectors, np.full(states.vectors.shape[1], np.nan)])
+            return (
+                frame_of({f"{role}_{i}": part[codes] for i, part in enumerate(padded.T)}).fill_nan(None).get_columns()
+            )
+
+        return frame_of(
+            {"episode": owners(steps.offsets).astype(np.int64)},
+            state_columns("state", steps.state),
+            label_columns("action", self._data.actions, steps.actions()),
+            {"reward": steps.reward},
+            state_columns("next_state", next_states(target)),
+            {"terminated": target < 0, "truncated": is_last & (target >= 0)},
+        )
+
+    def __repr__(self) -> str:
+        states = self._data.states
+        over = (
+            f"{len(states):,} states" if isinstance(states, Labels) else f"vectors of {states.vectors.shape[1]} floats"
+        )
+        return f"<Episodes: {len(self):,} episodes ({self.n_finished:,} finished), {self.n_steps:,} steps, {over}>"
+
+
+def _built(data: LogData) -> LogData:
+    if isinstance(data.states, Labels):
+        data.by_state  # noqa: B018  # every estimator needs these counts, so they are made once, with the log
+    return data
+
+
+def data_of(log: Episodes) -> LogData:
+    return log._data

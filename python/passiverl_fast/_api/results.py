@@ -1,0 +1,191 @@
+"""What the algorithms return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import show
+from .._estimators.td import Learned
+from .._kernels.arrays import Array, Floats, Integers, Table
+from .._labels.columns import frame_of, label_columns
+from .._labels.labels import Label, Labels, UnknownLabel
+from .._model.policy import Policy
+from .._present import tables
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class ReadOnly:
+    """Keeps a frozen dataclass's arrays read-only, also once it has been unpickled."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(ReadOnly):
+    """A value for each state, in the order of `states`. NaN is unknown."""
+
+    method: str
+    gamma: float
+    states: Labels
+    values: Floats
+
+    def __getitem__(self, state: Label) -> float:
+        return float(self.values[self.states.code(state)])
+
+    def __contains__(self, state: Label) -> bool:
+        return state in self.states
+
+    def __iter__(self) -> Any:
+        return iter(self.states)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def to_dict(self) -> dict[Label, float]:
+        return dict(zip(self.states, self.values.tolist(), strict=True))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each state."""
+        numbers = self._numbers()
+        return frame_of(
+            label_columns("state", self.states, taken=[*numbers, "action"]), numbers, self._action_columns()
+        )
+
+    def plot(self, ax: Any = None, interval: tuple[Floats, Floats] | None = None) -> Any:
+        """Draws the values on Matplotlib axes, which it returns. `interval` is what `interval` returned."""
+        from .._present.drawing import plot_values
+
+        policy = getattr(self, "policy", None)
+        return plot_values(
+            self.states,
+            self.values,
+            visits=getattr(self, "visits", None),
+            actions=None if policy is None else [policy.get(state) for state in self.states],
+            interval=interval,
+            title=self._title(),
+            ax=ax,
+        )
+
+    def _numbers(self) -> dict[str, Array]:
+        return {"value": self.values}
+
+    def _action_columns(self) -> list[pl.Series]:
+        return []
+
+    def _title(self) -> str:
+        return f"{self.method}, gamma {self.gamma:.12g}"
+
+    def _rows(self) -> list[list[str]]:
+        numbers, policy = self._numbers(), getattr(self, "policy", None)
+
+        def cells(code: int) -> list[str]:
+            state = self.states[code]
+            action = [] if policy is None else [show(policy[state]) if state in policy else ""]
+            return [show(state), *(tables.number(column[code]) for column in numbers.values()), *action]
+
+        return tables.abridged(["state", *numbers, *([] if policy is None else ["action"])], len(self), cells)
+
+    def _caption(self) -> str:
+        bound = getattr(self, "error_bound", None)
+        return f"{self._title()}, {len(self):,} states" + ("" if bound is None else f", solved to within {bound:.2g}")
+
+    def __repr__(self) -> str:
+        return tables.as_text(self._caption(), self._rows())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._caption(), self._rows())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Result):
+    """Values estimated from a log.
+
+    `visits` counts each state's steps. `extrapolated` is how much of its value rests on steps into the unknown.
+    `error_bound`, for `adp`, limits the distance from the estimated model's exact values; see `interval` for
+    the distance from the truth.
+    """
+
+    visits: Integers
+    extrapolated: Floats
+    error_bound: float | None = None
+    first_visit: bool = False
+    _learned: Learned | None = None
+
+    def _numbers(self) -> dict[str, Array]:
+        return {"value": self.values, "visits": self.visits, "extrapolated": self.extrapolated}
+
+
+def learned_by(result: Result) -> Learned:
+    if not isinstance(result, Estimate) or result._learned is None:
+        raise TypeError(f"initial can go on from a result of td, but not of {result.method}; pass its to_dict()")
+    return result._learned
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Control(Result):
+    """Values with a policy, and values for actions."""
+
+    policy: Policy
+
+    def _action_columns(self) -> list[pl.Series]:
+        return label_columns("action", self.policy.actions, self.policy.single_actions())
+
+    def _pair(self, table: Table, state: Label, action: Label) -> int:
+        return table.find_pair(self.states.code(state), self.policy.actions.code(action, "action"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Control):
+    """A model's values, each within `error_bound` of the truth. With `sweeps` there is no bound, and it is None.
+
+    `visits` and `extrapolated` are as for an `Estimate` if the model was estimated, and None otherwise.
+    """
+
+    error_bound: float | None
+    visits: Integers | None
+    extrapolated: Floats | None
+    _table: Table
+    _ahead: Floats  # the values that the last backup looked ahead to
+
+    def q(self, state: Label, action: Label) -> float:
+        """The value of taking the action once and then following the policy."""
+        pair = self._pair(self._table, state, action)
+        if pair < 0 and self.visits is None:
+            raise UnknownLabel(f"state {show(state)} has no action {show(action)}")
+        if pair < 0 or np.isnan(self[state]):
+            return np.nan
+        outcomes = self._table.outcomes(pair)
+        target, weight = self._table.target[outcomes], self._table.weight[outcomes]
+        with np.errstate(invalid="ignore"):
+            ahead = np.where(target < 0, 0.0, self._ahead[np.maximum(target, 0)])
+            return float(weight @ (self._table.reward[outcomes] + self.gamma * ahead) / weight.sum())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ActionValues(Control):
+    """What Q-learning learned. A state's value is that of its best tried action; `visits` counts its updates."""
+
+    visits: Integers
+    extrapolated: Floats
+    _pairs: Table  # with no outcomes
+    _q: Floats
+
+    def q(self, state: Label, action: Label) -> float:
+        """NaN if the action was never tried in that state."""
+        pair = self._pair(self._pairs, state, action)
+        return float(self._q[pair]) if pair >= 0 else np.nan
+
+    def _numbers(self) -> dict[str, Array]:
+        return {"value": self.values, "visits": self.visits}

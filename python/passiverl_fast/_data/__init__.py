@@ -1,1 +1,0 @@
-"""Models, policies, logs and results. Both backends share them."""

@@ -1,1 +1,0 @@
-"""What everything else stands on: labels, checks, readers and drawing. It knows nothing of logs or models."""

@@ -1,0 +1,23 @@
+"""Episodes are independent, so any groups of them are too. An estimator that needs a solve for each takes a few."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._kernels import building
+from .._kernels.arrays import Groups
+
+FEWEST_GROUPS, MOST_GROUPS = 32, 1024
+WORK = 1_000_000  # nanoseconds, beside one for each step
+
+
+def deal(n_episodes: int, n_steps: int, cost_of_a_group: int) -> Groups:
+    """As many groups as modest work allows. With fewer, the intervals are as honest but a little wider."""
+    affordable = (WORK + n_steps) // cost_of_a_group // 16 * 16
+    n_groups = min(max(affordable, FEWEST_GROUPS), MOST_GROUPS)
+    if n_episodes <= n_groups:
+        return Groups(np.arange(n_episodes + 1), np.arange(n_episodes))
+    # At random, as neighbours in a sorted log are alike.
+    return Groups(
+        *building.group_rows(np.random.default_rng(0).integers(n_groups, size=n_episodes, dtype=np.int32), n_groups)
+    )

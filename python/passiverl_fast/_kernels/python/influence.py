@@ -1,0 +1,93 @@
+"""Censoring weights, and the sums and solves that intervals need."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import chain, pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ..arrays import Codes, Entries, Floats, Groups, Integers, Reweighting, Steps, Table, Terms, sums
+from .steps import episodes_of
+
+
+def censoring_weights(first: Codes, open_weight: Floats, later: Floats, threads: int) -> Floats:
+    """One over Kaplan and Meier's product for the chance of not being censored."""
+    weights = np.ones(len(later))
+    for begin, end in pairwise(first.tolist()):
+        weight = 1.0
+        for stratum in range(begin, end):
+            if later[stratum] > 0:
+                weight *= 1 + open_weight[stratum] / later[stratum]
+            weights[stratum] = weight
+    return weights
+
+
+def running_sums(first: Codes, rows: Floats, backward: bool, threads: int) -> Floats:
+    order, running = slice(None, None, -1 if backward else 1), np.empty_like(rows)
+    for begin, end in pairwise(first.tolist()):
+        running[..., begin:end] = np.cumsum(rows[..., begin:end][..., order], axis=-1)[..., order]
+    return running
+
+
+def td_errors(steps: Steps, values: Floats, gamma: float, reweighting: Reweighting | None, threads: int) -> Floats:
+    value, errors = values.tolist(), []
+    for t, (state, _, reward, target) in enumerate(chain.from_iterable(episodes_of(steps))):
+        ahead = gamma * value[target] if target >= 0 else 0.0
+        if reweighting is not None:
+            stratum = reweighting.stratum[t]
+            ahead = reweighting.scale[stratum] * ahead + reweighting.shift[stratum]
+            reward *= reweighting.scale[stratum] if reweighting.scales_reward else 1
+        errors.append(reward + ahead - value[state])
+    return np.array(errors, np.float64)
+
+
+def _scaled(terms: Terms) -> Floats:
+    return np.asarray(terms.scale[terms.bin] * (terms.number - terms.centre[terms.bin]))
+
+
+def sum_by_group(terms: Terms, groups: Groups, threads: int) -> Floats:
+    scaled, totals = _scaled(terms), np.zeros((len(groups.first) - 1, len(terms.scale)))
+    for total, (begin, end) in zip(totals, pairwise(groups.first), strict=True):
+        for episode in groups.episode[begin:end]:
+            steps = slice(terms.offsets[episode], terms.offsets[episode + 1])
+            np.add.at(total, terms.bin[steps], scaled[steps])
+    return totals
+
+
+def sum_squares(terms: Terms, threads: int) -> Floats:
+    return sums(terms.bin, _scaled(terms) ** 2, len(terms.scale))
+
+
+def episode_moments(terms: Terms, tolerance: float, threads: int) -> tuple[Floats, Integers, Integers]:
+    n, scaled, bins = len(terms.scale), _scaled(terms).tolist(), terms.bin.tolist()
+    powers, episodes, lead, leader = np.zeros((3, n)), np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n)
+    for begin, end in pairwise(terms.offsets.tolist()):
+        steps_in = defaultdict(list)
+        for t in range(begin, end):
+            steps_in[bins[t]].append(t)
+        for b, steps in steps_in.items():
+            powers[:, b] += np.power(sum(scaled[t] for t in steps), [2, 3, 4])
+            episodes[b] += 1
+            if lead[b] == 0:  # Boyer and Moore's majority vote
+                leader[b] = terms.number[steps[0]]
+            lead[b] += 1 if abs(terms.number[steps[0]] - leader[b]) <= tolerance else -1
+    return powers, episodes, lead
+
+
+def power_sums(rows: Floats, scale: float, threads: int) -> Floats:
+    return np.array([((scale * rows) ** power).sum(axis=0) for power in (2, 3, 4)])
+
+
+def sparse_product(rows: Floats, entries: Entries, threads: int) -> Floats:
+    matrix = sparse.csr_array((entries.entry, (entries.row, entries.column)), shape=(rows.shape[1], entries.n_columns))
+    return np.asarray(rows @ matrix)
+
+
+def solve_many(table: Table, gamma: float, rewards: Floats, threads: int) -> Floats:
+    n, state, goes_on = table.n_states, table.outcome_states(), table.target >= 0
+    chance = table.weight / sums(state, table.weight, n)[state]
+    moves = sparse.csc_array((gamma * chance[goes_on], (state[goes_on], table.target[goes_on])), shape=(n, n))
+    return np.asarray(splu((sparse.eye_array(n) - moves).tocsc()).solve(rewards.T).T)

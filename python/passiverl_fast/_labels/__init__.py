@@ -1,0 +1,1 @@
+"""Labels, their codes, and the columns of tables that hold them."""

@@ -1,0 +1,95 @@
+"""What the estimators need of a log, and a log in memory."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Self, TypeVar
+
+import numpy as np
+
+from .._kernels import Backend, building
+from .._kernels.arrays import Array, Codes, Integers, Steps, retarget
+from .._labels.labels import NO_ACTIONS, Labels
+from .counts import Counts, StateCounts
+from .rows import Points
+
+T = TypeVar("T")
+
+
+class Log(ABC):
+    """In memory, or scanned."""
+
+    @abstractmethod
+    def count_states(self, backend: Backend) -> StateCounts: ...
+
+    @abstractmethod
+    def count(self, backend: Backend, *, actions: bool = True, waits: bool = True) -> Counts:
+        """Outcomes need not be told apart by their `actions` or `waits` if the caller has no use for them."""
+
+    @abstractmethod
+    def pieces(self, backend: Backend) -> Iterator[Steps]:
+        """The episodes in order, some at a time, coded by the labels of the counts."""
+
+    def fold(self, backend: Backend, of_steps: Callable[[Steps], T], merge: Callable[[T, T], T]) -> T:
+        """Merges what each piece gives, in any order."""
+        return reduce(merge, map(of_steps, self.pieces(backend)))
+
+
+@dataclass(frozen=True)
+class LogData(Log):
+    steps: Steps
+    states: Labels | Points
+    actions: Labels
+    visits: Integers | None = None  # where they came for free
+    rows: Array | None = None  # each step's row in the source, unless they are the same
+    n_rows: int = 0  # in the source, if some were ignored
+
+    @property
+    def labels(self) -> Labels:
+        if isinstance(self.states, Points):
+            raise ValueError("the states of this log are float vectors, which no table can list; use linear_td")
+        return self.states
+
+    @property
+    def n_finished(self) -> int:
+        return int(np.count_nonzero(self.steps.last < 0))
+
+    @cached_property
+    def by_state(self) -> StateCounts:
+        return StateCounts.of(self.steps, self.labels, self.visits)
+
+    def count_states(self, backend: Backend) -> StateCounts:
+        return self.by_state
+
+    def count(self, backend: Backend, *, actions: bool = True, waits: bool = True) -> Counts:
+        steps = self.steps if actions else self.steps._replace(action=None, n_actions=1)
+        steps = steps if waits else steps._replace(duration=None)
+        return Counts.of(steps, self.by_state, self.actions if actions else NO_ACTIONS, backend)
+
+    def pieces(self, backend: Backend) -> Iterator[Steps]:
+        yield self.steps
+
+    def take(self, episodes: Integers) -> Self:
+        steps, kept = self.steps.take(episodes)
+        rows = None if self.rows is None else np.argsort(np.argsort(self.rows[kept])).astype(self.rows.dtype)
+        return replace(self, steps=steps, visits=None, rows=rows, n_rows=0)
+
+    def with_states(self, states: Labels, new_code: Codes) -> Self:
+        if states is self.states:
+            return self
+        return replace(self, steps=recode_states(self.steps, new_code, len(states)), states=states, visits=None)
+
+    def with_actions(self, actions: Labels, new_code: Codes) -> Self:
+        steps = self.steps
+        if actions is not self.actions and len(actions) > 1:
+            action = new_code.astype(np.uint8 if len(actions) <= 256 else np.int32)[steps.actions()]
+            steps = steps._replace(action=action, n_actions=len(actions))
+        return replace(self, steps=steps, actions=actions)
+
+
+def recode_states(steps: Steps, new_code: Codes, n_states: int) -> Steps:
+    state, last = building.look_up(new_code, steps.state), retarget(steps.last, new_code, n_states)
+    return steps._replace(state=state, last=last, n_states=n_states)

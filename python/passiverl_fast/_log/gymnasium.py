@@ -1,0 +1,92 @@
+"""Episodes from a running Gymnasium environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from .. import _checks as checks
+from .._checks import show
+from .._labels.labels import UnknownLabel
+from .._model.assembly import SUM_TOLERANCE
+
+# In an environment with no time limit, an episode this long is taken to be endless.
+PATIENCE = 1_000_000
+
+
+def _state(observation: Any) -> Any:
+    """A label, or a vector of floats. Either is a copy, as an environment may reuse its array."""
+    if isinstance(observation, dict):
+        raise TypeError("dictionary observations are not supported; wrap the environment in FlattenObservation")
+    if isinstance(observation, tuple):
+        parts = tuple(map(_state, observation))
+        return np.hstack(parts) if any(isinstance(part, np.ndarray) for part in parts) else parts
+    if not isinstance(observation, np.ndarray | np.generic):
+        return observation
+    if observation.dtype.kind == "f":
+        return np.array(observation, np.float64).ravel()
+    return tuple(observation.ravel().tolist()) if observation.ndim else observation.item()
+
+
+def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
+    if isinstance(policy, str) and policy == "uniform":
+        env.action_space.seed(random.getrandbits(63))
+        return lambda observation, state: env.action_space.sample()
+    if callable(policy):
+        return lambda observation, state: policy(observation)
+    checks.instance("policy", policy, Mapping, 'a mapping, a function of the observation or "uniform"')  # type: ignore[type-abstract]
+
+    def look_up(observation: Any, state: Any) -> Any:
+        if isinstance(state, np.ndarray):
+            raise TypeError("the observations are float vectors, so the policy must be a function")
+        try:
+            entry = policy[state]
+        except KeyError:
+            raise UnknownLabel(f"the policy has no action for state {show(state)}") from None
+        if not isinstance(entry, Mapping):
+            return entry
+        chances = [float(chance) for chance in entry.values()]
+        if not (min(chances, default=0) >= 0 and abs(sum(chances) - 1) <= SUM_TOLERANCE):
+            raise ValueError(
+                f"the policy's probabilities in state {show(state)} are {show(chances)}; they must sum to 1"
+            )
+        return random.choices(list(entry), chances)[0]
+
+    return look_up
+
+
+def recorded_columns(
+    env: Any,
+    policy: Mapping[Any, Any] | Callable[[Any], Any] | str,
+    episodes: int,
+    seed: int | None,
+    max_steps: int | None,
+) -> dict[str, Any]:
+    """The columns that `Episodes.from_arrays` takes."""
+    if not (hasattr(env, "reset") and hasattr(env, "step")) or hasattr(env, "num_envs"):
+        raise TypeError(f"env must be a single Gymnasium environment, not {type(env).__name__}")
+    checks.room_for(200 * checks.whole("episodes", episodes, 1), f"{episodes:,} episodes")
+    limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
+    act = _actor(env, policy, Random(checks.seed_of(seed)))
+    is_limited = limit or getattr(getattr(env, "spec", None), "max_episode_steps", None)
+    rows = []
+    for episode in range(episodes):
+        observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
+        state, steps, is_over = _state(observation), 0, False
+        while not is_over:
+            action = act(observation, state)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            steps += 1
+            if not is_limited and steps > PATIENCE:
+                raise ValueError(
+                    f"episode {episode} has not ended in {PATIENCE:,} steps; give max_steps to cut episodes off"
+                )
+            is_over = terminated or truncated or steps == limit
+            next_state = _state(observation)
+            rows.append((state, _state(action), float(reward), next_state, bool(terminated), episode))
+            state = next_state
+    names = ("state", "action", "reward", "next_state", "terminated", "episode")
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))

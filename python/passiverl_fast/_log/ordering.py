@@ -1,0 +1,73 @@
+"""Putting a log's rows in order, episode by episode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._kernels import building
+from .._kernels.arrays import Array, Flags, Integers, items_of_runs, offsets_of
+from .._labels.encoding import as_integers, encode
+
+
+class Layout(NamedTuple):
+    offsets: Integers
+    rows: Integers | None  # each step's row in the source, unless they are the same
+
+    def arrange(self, column: Array) -> Array:
+        return column if self.rows is None else column[self.rows]
+
+    def row(self, step: int | np.integer) -> int:
+        return int(step if self.rows is None else self.rows[step])
+
+    def last_steps(self) -> Integers:
+        return self.offsets[1:] - 1
+
+    def split_after(self, flagged: Flags) -> Self:
+        ends = np.flatnonzero(flagged[:-1]) + 1
+        return self._replace(offsets=np.concatenate([[0], ends, [len(flagged)]]))
+
+    def stopping_at(self, stops: Flags) -> tuple[Self, Flags]:
+        """Ends each episode with its first marked step. Also returns which episodes have one."""
+        marked = np.append(np.flatnonzero(stops), len(stops))
+        first = marked[np.searchsorted(marked, self.offsets[:-1])]
+        stopped = first < self.offsets[1:]
+        sizes = np.where(stopped, first + 1, self.offsets[1:]) - self.offsets[:-1]
+        if sizes.sum() == len(stops):
+            return self, stopped
+        offsets = offsets_of(sizes, np.int64)
+        return type(self)(
+            offsets, self.arrange(np.arange(len(stops)))[items_of_runs(self.offsets[:-1], offsets)]
+        ), stopped
+
+
+def integer_keys(name: str, ids: object) -> Array:
+    keys = as_integers(ids)
+    return encode(name, ids).complete(name).codes if keys is None else keys
+
+
+def _group(keys: Array) -> Layout:
+    """Episodes in order of first appearance."""
+    offsets = building.run_offsets(keys)
+    ids = keys[offsets[:-1]]
+    if (ids[1:] > ids[:-1]).all():
+        return Layout(offsets, None)
+    runs = encode("episode", ids)
+    if len(runs.labels) == len(ids):
+        return Layout(offsets, None)
+    rank = np.empty(len(runs.labels), np.int32)
+    rank[np.argsort(building.first_rows(runs.codes, len(rank)))] = np.arange(len(rank))
+    episode = np.repeat(building.look_up(rank, runs.codes), np.diff(offsets))
+    return Layout(*building.group_rows(episode, len(rank)))
+
+
+def lay_out(n_rows: int, episode: Array | None, order: Sequence[Array]) -> Layout:
+    offsets, rows = Layout(np.array([0, n_rows]), None) if episode is None else _group(episode)
+    if not order:
+        return Layout(offsets, rows)
+    ordered = np.arange(n_rows) if rows is None else rows
+    for times in reversed(order):
+        ordered = building.sort_groups(offsets, ordered, times)
+    return Layout(offsets, None if (ordered[1:] > ordered[:-1]).all() else ordered)

@@ -1,0 +1,71 @@
+"""Reading a table in batches that end where an episode ends."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from ..._errors import InputError
+from ..._io import Batch, TableReader
+from ..._kernels import thread_count
+from ..._kernels.arrays import Flags
+from ..roles import LogSchema
+
+BATCH_ROWS = 750_000
+MAX_EPISODE_ROWS = 4_000_000
+_USUAL_EPISODE_ROWS = 4096
+
+
+def flagged(schema: LogSchema, batch: Batch) -> Flags:
+    return np.asarray(np.logical_or.reduce([batch.flags(name) for name in schema.flag_columns]))
+
+
+def whole_episodes(table: TableReader, schema: LogSchema) -> Generator[Batch]:
+    """Each batch is read while the caller works on the one before."""
+    batches = _extended(table.batches(schema.wanted(), BATCH_ROWS), schema)
+    if thread_count() == 1:
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
+
+
+def _extended(batches: Iterator[Batch], schema: LogSchema) -> Iterator[Batch]:
+    """Each batch takes the rest of its last episode from those that follow."""
+    held: list[Batch] = []
+    taken = 0
+    for batch in batches:
+        rest = _rest_of_episode(held[-1], batch, schema) if held else 0
+        taken += rest
+        if taken > MAX_EPISODE_ROWS:
+            raise InputError(
+                "the episode at {} has more than {:,} rows, too many for a scan to hold;"
+                " check the episode column or the flags, or {from_table}",
+                batch.where(0),
+                MAX_EPISODE_ROWS,
+            )
+        if held:
+            held.append(batch.slice(0, rest))
+        if rest < len(batch):
+            if held:
+                yield Batch.concat(held)
+            held, taken = [batch.slice(rest, len(batch))], 0
+    if held:
+        yield Batch.concat(held)
+
+
+def _rest_of_episode(before: Batch, batch: Batch, schema: LogSchema) -> int:
+    """How many of the batch's first rows go on with the last episode of `before`."""
+    for size in (_USUAL_EPISODE_ROWS, len(batch)):
+        seam = Batch.concat([before.slice(-1, len(before)), batch.slice(0, size)])
+        ends = (
+            np.diff(seam.keys(schema.columns["episode"])) != 0 if schema.columns["episode"] else flagged(schema, seam)
+        )
+        if ends.any():
+            return int(ends.argmax())
+    return len(batch)

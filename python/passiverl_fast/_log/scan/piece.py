@@ -1,0 +1,51 @@
+"""A batch of whole episodes, as a small log of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from ..._labels.labels import Label
+from ..assembly import assemble
+from ..data import LogData
+from ..roles import LogSchema
+from ..rows import Points, Rows
+
+if TYPE_CHECKING:
+    from ..._io import Batch
+
+
+class Totals(NamedTuple):
+    """The same on every pass, however the log is split."""
+
+    steps: int = 0
+    episodes: int = 0
+    finished: int = 0
+    reward_checksum: int = 0
+
+    @classmethod
+    def sum(cls, parts: Iterable[Totals]) -> Self:
+        steps, episodes, finished, checksum = map(sum, zip(cls(), *parts, strict=True))
+        return cls(steps, episodes, finished, checksum % 2**64)
+
+
+class Piece(NamedTuple):
+    log: LogData
+    unmatched: list[tuple[str, Label]]
+    from_text: bool
+
+    @classmethod
+    def of(cls, schema: LogSchema, batch: Batch, rows: Rows | None = None) -> Self:
+        """`rows` are the batch's, if they have been read already."""
+        rows = rows or schema.rows(batch)
+        if isinstance(rows.state, Points):
+            raise ValueError(
+                "the states are float vectors, which a scan cannot count; use Episodes.from_table and linear_td"
+            )
+        return cls(assemble(rows, len(batch)), rows.unmatched, batch.from_text(schema.columns["state"][0]))
+
+    def totals(self) -> Totals:
+        steps = self.log.steps
+        return Totals(len(steps.state), len(steps.last), self.log.n_finished, int(steps.reward.view(np.uint64).sum()))

@@ -1,0 +1,96 @@
+"""Having Dask bring each episode's rows into one partition."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import polars as pl
+from dask.base import compute
+from dask.delayed import delayed
+
+from ..._io import Batch, TableReader, open_table
+from ..._io.frames import ForeignFrame
+from ..._io.origin import Origin
+from ..._kernels import building
+from ..._kernels.arrays import Array
+from ..ordering import integer_keys
+from ..roles import LogSchema
+from .batches import flagged
+
+_EPISODE, _PLACE = "passiverl episode", "passiverl place"
+_ROW_BITS = 40
+
+
+@dataclass
+class _Partitions(Origin):
+    """Names a row by where it was before the shuffle."""
+
+    places: Array = field(kw_only=True)
+
+    def where(self, row: int) -> str:
+        partition, number = divmod(int(self.places[row]), 1 << _ROW_BITS)
+        return f"partition {partition}, row {number}"
+
+
+def by_episode(frame: Any, schema: LogSchema) -> list[Any]:
+    """Delayed partitions of whole episodes, for `in_source_order`."""
+    frame = frame[[name for name in frame.columns if str(name) in schema.wanted()]]
+    parts = list(enumerate(frame.to_delayed()))
+    flags_before = [0] * len(parts)
+    if not schema.columns["episode"]:  # an episode is then known by the number of flags before it
+        counting = [delayed(partial(_count_flags, schema, n))(part) for n, part in parts]
+        flags_before = [0, *accumulate(compute(*counting))]  # type: ignore[no-untyped-call]
+    hashing = _hash_sample()
+    marked = [delayed(partial(_marked, schema, n, flags_before[n], hashing))(part) for n, part in parts]
+    # The usual shuffle goes through Arrow, which cannot carry every Python object.
+    method = "tasks" if any(dtype.name == "object" for dtype in frame.dtypes) else None
+    with dask.config.set({"dataframe.convert-string": False}):  # or labels of any other type would become text
+        joined = dd.from_delayed(marked, meta=frame._meta.assign(**{_EPISODE: 0, _PLACE: 0}), verify_meta=False)
+        return list(joined.shuffle(_EPISODE, ignore_index=True, shuffle_method=method).to_delayed())
+
+
+def in_source_order(part: Any, schema: LogSchema) -> Batch:
+    part = part.take(np.argsort(part[_PLACE].to_numpy(), kind="stable"))
+    return _read(part, schema, part[_PLACE].to_numpy())
+
+
+def _read(part: Any, schema: LogSchema, places: Array) -> Batch:
+    source = ForeignFrame(part)
+    source.origin = _Partitions(places=places)
+    return TableReader([source]).read(schema.wanted())
+
+
+def _places(part: Any, number: int) -> Array:
+    return np.arange(len(part), dtype=np.int64) + (number << _ROW_BITS)
+
+
+def _count_flags(schema: LogSchema, number: int, part: Any) -> int:
+    return int(flagged(schema, _read(part, schema, _places(part, number))).sum()) if len(part) else 0
+
+
+def _marked(schema: LogSchema, number: int, flags_before: int, hashing: int, part: Any) -> Any:
+    """Adds each row's place, and a number that all the rows of its episode share."""
+    if hashing != _hash_sample():
+        raise ValueError(f"a worker's Polars ({pl.__version__}) hashes differently; install one version everywhere")
+    episode = places = _places(part, number)
+    if len(part) and schema.columns["episode"]:
+        batch = _read(part, schema, places)
+        runs = building.run_offsets(integer_keys("episode", batch.keys(schema.columns["episode"])))
+        episode = np.repeat(
+            batch.fingerprints(schema.columns["episode"], runs[:-1])[:, 0].view(np.int64), np.diff(runs)
+        )
+    elif len(part):
+        ends = flagged(schema, _read(part, schema, places))
+        episode = flags_before + np.cumsum(ends) - ends
+    return part.assign(**{_EPISODE: episode, _PLACE: places})
+
+
+def _hash_sample() -> int:
+    """Workers that disagreed on a fingerprint would split its episode."""
+    return int(open_table(pl.DataFrame({"id": ["a"]})).read({"id": "key"}).fingerprints(["id"], [0])[0, 0])

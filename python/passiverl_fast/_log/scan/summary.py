@@ -1,0 +1,85 @@
+"""What is settled after the last merge: the labels, and the codes for later passes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._checks import show
+from ..._kernels import Backend
+from ..._kernels.arrays import Codes, Steps
+from ..._labels.columns import as_typed
+from ..._labels.labels import Labels
+from ..counts import Counts, pool_as
+from ..rows import refuse_unmatched
+from .piece import Piece, Totals
+from .tally import Tally
+
+
+def changed(what: str = "the log") -> ValueError:
+    return ValueError(f"{what} has changed since it was scanned; call scan again once it is no longer written to")
+
+
+class Typing(NamedTuple):
+    """Labels as they are written, and what they stand for."""
+
+    written: Labels
+    typed: Labels
+    new_code: Codes
+
+    @classmethod
+    def of(cls, role: str, written: Labels, from_text: bool) -> Self:
+        _refuse_two_spellings(role, written)
+        return cls(written, *(as_typed(written) if from_text else (written, np.arange(len(written), dtype=np.int32))))
+
+    def codes(self, some: Labels) -> Codes:
+        if (found := self.written.find_all(some)).min() < 0:
+            raise changed()
+        return self.new_code[found]
+
+
+def _refuse_two_spellings(role: str, labels: Labels) -> None:
+    """Loaded together, files of different types would all be read as text; by now they have been counted apart."""
+    for part in [] if labels.are_integers else labels.parts() or [np.asarray(labels)]:
+        texts = {label for label in part if isinstance(label, str)}
+        for label in part if texts else ():
+            if isinstance(label, int | float) and str(label) in texts:
+                raise ValueError(
+                    f"the {role} is {show(label)} in some rows and {show(str(label))} in others;"
+                    " a scan needs the column to have one type throughout"
+                )
+
+
+class Coding(NamedTuple):
+    states: Typing
+    actions: Typing
+
+    def steps(self, piece: Piece) -> Steps:
+        (states, actions), log = self, piece.log
+        new_state, new_action = states.codes(log.labels), actions.codes(log.actions)
+        return log.with_states(states.typed, new_state).with_actions(actions.typed, new_action).steps
+
+
+class Summary(NamedTuple):
+    counts: Counts
+    coding: Coding
+    totals: Totals
+
+    def confirm(self, later_pass: Totals) -> None:
+        if later_pass != self.totals:
+            raise changed()
+
+
+def summarise(tally: Tally | None, backend: Backend) -> Summary:
+    if tally is None:
+        raise ValueError("the log has no rows")
+    counts = tally.counts
+    states, actions = (
+        Typing.of("state", counts.states, tally.from_text),
+        Typing.of("action", counts.actions, tally.from_text),
+    )
+    refuse_unmatched(tally.unmatched, states.typed)
+    if tally.from_text:
+        counts = pool_as([counts], (states.typed, [states.new_code]), (actions.typed, [actions.new_code]), backend)
+    return Summary(counts, Coding(states, actions), tally.totals)

@@ -1,0 +1,1 @@
+"""Known models: building one from outcomes, its policies, and solving it."""

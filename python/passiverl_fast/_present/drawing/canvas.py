@@ -1,0 +1,52 @@
+"""Axes, colours and text that all the pictures share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._checks import extra
+
+BLUE, PALE_BLUE, RED, GREY = "#2166ac", "#b1c9e2", "#d6402b", "#b8b8b8"
+FEW_VISITS = 10
+RARE = f"fewer than {FEW_VISITS} visits"
+LONGEST_TEXT = 32
+
+
+def axes(ax: Any, width: float = 6.4, height: float = 4.2) -> Any:
+    """The caller's axes, or new ones of this size in inches."""
+    if ax is None:
+        return extra("matplotlib.pyplot", "plot").subplots(figsize=(width, height), layout="constrained")[1]
+    return ax
+
+
+def lighten(ax: Any, grid: str = "both") -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color="0.92")
+    ax.set_axisbelow(True)
+
+
+def literal(label: object, longest: int = LONGEST_TEXT) -> str:
+    """A user's label as one short line that Matplotlib will not take for a formula."""
+    text = ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    text = text if text.isprintable() else repr(text)[1:-1]
+    if len(text) > longest:  # long labels often differ only at one end
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def number(value: float) -> str:
+    if not np.isfinite(value):
+        return "?" if np.isnan(value) else "∞" if value > 0 else "-∞"
+    is_whole = abs(value) < 1e6 and (abs(value) >= 99.95 or value == round(value))
+    return f"{value:z,.0f}" if is_whole else f"{value:#.3g}"
+
+
+def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
+    """The texts are set afterwards, because Matplotlib may leave out one that starts with an underscore."""
+    if handles:
+        box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **options)
+        for entry, text in zip(box.get_texts(), texts, strict=True):
+            entry.set_text(text)
