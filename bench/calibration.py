@@ -1,6 +1,6 @@
 """How often intervals cover the true values, and how often `disagree` fires, by simulation.
 
-    python bench/calibration.py [coverage] [rare] [small] [disagree] [--seed 0] [--scale 1]
+    python bench/calibration.py [coverage] [unseen] [rare] [small] [disagree] [--seed 0] [--scale 1]
 
 The true values come from `numpy.linalg.solve` or closed forms. The exit status is 1 if a figure misses its target by
 more than three standard errors of the simulation.
@@ -38,12 +38,13 @@ def true_values(world: prl.MDP, policy: dict, gamma: float) -> dict:
     states = list(world.states)
     moves, paid = np.zeros((len(states), len(states))), np.zeros(len(states))
     acting = [state for state in states if world.actions(state)]
-    for state in acting:
-        action, row = policy.get(state, world.actions(state)[0]), states.index(state)
-        for column, to in enumerate(states):
-            if chance := world.probability(state, action, to):
-                paid[row] += chance * world.reward(state, action, to)
-                moves[row, column] = chance * (action != "exit")
+    width = len(states[0]) if isinstance(states[0], tuple) else 1
+    for row in world.to_frame().iter_rows():
+        state, to = (parts if width > 1 else parts[0] for parts in (row[:width], row[width + 1 : -3]))
+        chance, reward, ends = row[-3:]
+        if row[width] == policy[state]:
+            paid[states.index(state)] += chance * reward
+            moves[states.index(state), states.index(to)] += chance * (not ends)
     values = np.linalg.solve(np.eye(len(states)) - gamma * moves, paid)
     return {state: values[states.index(state)] for state in acting if "exit" not in world.actions(state)}
 
@@ -157,17 +158,17 @@ def lines_of(cases: list[Case], sizes: list[int], runs: int, judge: Callable[[Ta
     return ((f"{case.name}, {n} episodes", partial(simulate, case, n)) for case in cases for n in sizes)
 
 
+def covering(tally: Tally) -> Verdict:
+    scored = tally.finite & (tally.episodes >= 100)
+    hits, tries = (tally.covers & scored).sum(0), scored.sum(0)
+    usual = tries > len(scored) / 2
+    by_state, missing = hits[usual] / tries[usual], 1 - tries.sum() / (tally.episodes >= 100).sum()
+    text = f"{hits.sum() / tries.sum():.1%} ({by_state.min():.1%} to {by_state.max():.1%}) NaN {missing:.1%}"
+    return text, all(within(share, 0.93, 0.97, n) for share, n in zip(by_state, tries[usual], strict=True))
+
+
 def coverage(runs: int) -> Lines:
     """States seen in 100 or more episodes: coverage (93% to 97%), its range over the states, and NaNs."""
-
-    def judge(tally: Tally) -> Verdict:
-        scored = tally.finite & (tally.episodes >= 100)
-        hits, tries = (tally.covers & scored).sum(0), scored.sum(0)
-        usual = tries > runs / 2
-        by_state, missing = hits[usual] / tries[usual], 1 - tries.sum() / (tally.episodes >= 100).sum()
-        text = f"{hits.sum() / tries.sum():.1%} ({by_state.min():.1%} to {by_state.max():.1%}) NaN {missing:.1%}"
-        return text, all(within(share, 0.93, 0.97, n) for share, n in zip(by_state, tries[usual], strict=True))
-
     cases = [
         *(world_case("4x3", prl.worlds.aima_4x3(), gamma) for gamma in (1, 0.9)),
         *(world_case("walk", prl.worlds.random_walk(5), gamma) for gamma in (1, 0.9)),
@@ -176,7 +177,32 @@ def coverage(runs: int) -> Lines:
         tickets("lognormal", lambda random, n: random.lognormal(np.log(40) - 0.125, 0.5, n), 365),
         tickets("35 to 45", lambda random, n: random.uniform(35, 45, n), 120),
     ]
-    return lines_of(cases, [200, 1000, 5000], runs, judge)
+    return lines_of(cases, [200, 1000, 5000], runs, covering)
+
+
+def pages(n: int) -> prl.MDP:
+    """Each page links to five, mostly popular ones, and a tenth of the visitors leave it. Some spend as they go."""
+    random = np.random.default_rng(n)
+    to = np.column_stack([(n * random.random((n, 5)) ** 2).astype(int), np.full(n, n)])
+    chance = np.column_stack([0.9 * random.dirichlet(np.ones(5), n), np.full(n, 0.1)])
+    reward = np.column_stack([random.normal(size=(n, 5)), random.gamma(2, 3, n)])
+    return prl.MDP.from_transitions(
+        np.repeat(np.arange(n), 6), None, to.ravel(), chance.ravel(), reward.ravel(), terminal=[n]
+    )
+
+
+def unseen(runs: int) -> Lines:
+    """The same on worlds that played no part in choosing the method's constants."""
+    cases = [
+        world_case("30 pages", pages(30)),
+        world_case("30 pages", pages(30), 0.9, 25),
+        world_case("30 pages", pages(30), 1, 25, False),
+        world_case("600 pages", pages(600)),
+        world_case("long walk", prl.worlds.random_walk(25, left=-3), 1, 600),
+        world_case("bridge", prl.worlds.slippery_bridge(0.1, drop=-5), 0.95),
+        tickets("gamma", lambda random, n: random.gamma(3, 40 / 3, n), 400),
+    ]
+    return lines_of(cases, [2000, 8000], runs, covering)
 
 
 def rare(runs: int) -> Lines:
@@ -265,7 +291,7 @@ def disagree(runs: int) -> Lines:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (coverage, rare, small, disagree)}
+    parts = {part.__name__: part for part in (coverage, unseen, rare, small, disagree)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seed", type=int, default=0)

@@ -46,12 +46,12 @@ def families(race):
             lambda: workloads.slippery_grid(race.size(300, 2), seed=race.seed),
             0.999,
             "QuantEcon mpi, QuantEcon vi, MDPSolver mpi, MDPSolver vi",
-            2,
+            6,
         ),
-        ("tandem queue", lambda: workloads.tandem_queue(race.size(200, 2)), 0.9999, "QuantEcon pi", 1.4),
+        ("tandem queue", lambda: workloads.tandem_queue(race.size(200, 2)), 0.9999, "QuantEcon pi", 1.5),
     ):
         if race.wants(name := f"value_iteration: {family}"):
-            ratios.append(optimise(race, name, 2, make(), gamma, methods))
+            ratios.append(optimise(race, name, 3, make(), gamma, methods))
         if race.wants(name := f"evaluate: {family}"):
             table = make()
             best = (
@@ -83,7 +83,7 @@ def tiny(race):
     rivals = rivals_for(table, 0.99, "QuantEcon vi, QuantEcon pi, QuantEcon mpi")
     race.run(
         f"{name}, 100 models",
-        4,
+        10,
         partial(hundredfold, ours),
         {who: partial(hundredfold, r) for who, r in rivals.items()},
         close,

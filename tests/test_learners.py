@@ -291,3 +291,12 @@ def test_q_learning_solves_taxi():
     for learned in (prl.q_learning(log, alpha=0.5, passes=3), prl.q_learning(taxi, alpha=0.5, episodes=50_000, seed=0)):
         policy = {state: learned.policy.get(state, 0) for state in taxi.states}
         assert prl.evaluate(taxi, policy).values[start].mean() >= 0.99 * 7.93
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_going_on_from_a_result_keeps_an_unknown_state_unknown(api, order):
+    logs = [api.Episodes.from_arrays(["a"], [1], next_state=["z"], terminated=[ends]) for ends in (False, True)]
+    first, second = logs[::order]
+    learned = api.td(second, alpha=0.5, initial=api.td(first, alpha=0.5))
+    assert learned["a"] == 0.75
+    assert np.isnan(learned["z"])

@@ -11,6 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import passiverl_fast as prl
+from passiverl_fast._kernels import _native
+from passiverl_fast._model.tables import tabulate
 
 _spec = importlib.util.spec_from_file_location("calibration", Path(__file__).parents[1] / "bench" / "calibration.py")
 calibration = importlib.util.module_from_spec(_spec)
@@ -126,6 +128,7 @@ def test_compare_tabulates_the_estimates_and_their_intervals(api, cut):
         ("coverage", "walk, gamma 1, 200 episodes", 200),
         ("coverage", "grid, cut off, no next state, gamma 0.9, 200 episodes", 150),
         ("coverage", "tickets, lognormal waits, 200 episodes", 150),
+        ("unseen", "30 pages, cut off, gamma 0.9, 2000 episodes", 100),
         ("rare", "one step, 100 episodes", 200),
         ("rare", "funnel, cut off, gamma 1, 200 episodes", 100),
         ("small", "exponential rewards, 10 episodes", 100),
@@ -258,3 +261,36 @@ def test_td_errors_are_nan_where_the_estimate_lacks_a_state(api, values):
         list("azab"), [1, 1, 1, 1], next_state=list("zbzc"), episode=[0, 0, 1, 2], terminated=[0, 0, 1, 0]
     )
     assert_allclose(api.td_errors(log, values), [NAN, NAN, 1 - 4, 1 + 0.5 - 2])
+
+
+def test_interval_refuses_an_estimate_from_other_rewards(api):
+    rows = wandering(40, cut=0.2)
+    log, other = (api.Episodes.from_table(rows.with_columns(pl.col("reward") * factor)) for factor in (1, 1.001))
+    for estimator in estimators(api):
+        with pytest.raises(ValueError, match="not made from this log"):
+            api.interval(log, estimator(other))
+    assert np.isfinite(api.interval(log, api.adp(api.estimate_model(log), tol=0.01))).all()
+
+
+CHAINS = {
+    "random links": lambda random, n: random.integers(n, size=(n, 3)),
+    "a long line": lambda random, n: np.clip(np.arange(n)[:, None] + [-1, 1, 0], 0, n - 1),
+    "a slow grid": lambda random, n: np.clip(np.arange(n)[:, None] + [-1, 1, -40, 40], 0, n - 1),
+    "no cycles": lambda random, n: np.maximum(np.arange(n)[:, None] - random.integers(1, 60, (n, 3)), 0),
+    "a hub": lambda random, n: np.where(np.arange(n)[:, None] == 0, random.integers(n, size=(n, 60)), 0),
+}
+
+
+@pytest.mark.parametrize("gamma", [1, 0.9])
+@pytest.mark.parametrize("shape", CHAINS)
+def test_many_rewards_are_solved_side_by_side_as_numpy_solves_them(shape, gamma):
+    random, n = np.random.default_rng(0), 1600
+    links = CHAINS[shape](random, n)
+    state, target = np.repeat(np.arange(n), links.shape[1]), links.ravel()
+    target[0] = -1
+    table = tabulate(*np.int32([state, 0 * state, target]), np.ones(len(state)), np.zeros(len(state)), n, 1)
+    rewards, system = random.normal(size=(11, n)) * 1e-180, np.eye(n)
+    np.subtract.at(system, (state[1:], target[1:]), gamma / links.shape[1])
+    expected = np.linalg.solve(system, rewards.T).T
+    errors = (_native.solve_many(table, gamma, rewards, 2) - expected) / abs(expected).max(axis=0)
+    assert abs(errors).max() < 0.01

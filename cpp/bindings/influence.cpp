@@ -44,19 +44,21 @@ void register_influence(py::module_& module) {
   });
   module.def("sum_by_group", [](const py::tuple& given, const py::tuple& members, int threads) {
     const Terms terms = terms_of(given);
-    const Groups groups{view<Count>(members[0]), view<Count>(members[1])};
+    const Groups groups{view<Index>(members[0]), members[1].cast<Count>()};
     auto sums = released(threads, [&](Team& team) { return sum_by_group(terms, groups, team); });
-    return give_matrix(sums, groups.size(), terms.n_bins());
+    return give_matrix(sums, groups.size, terms.n_bins());
   });
   module.def("sum_squares", [](const py::tuple& given, int threads) {
     const Terms terms = terms_of(given);
     auto sums = released(threads, [&](Team& team) { return sum_squares(terms, team); });
     return give(sums);
   });
-  module.def("episode_moments", [](const py::tuple& given, double tolerance, int threads) {
+  module.def("episode_moments", [](const py::tuple& given, double tolerance, Count enough, int threads) {
     const Terms terms = terms_of(given);
-    EpisodeMoments moments = released(threads, [&](Team& team) { return episode_moments(terms, tolerance, team); });
-    return py::make_tuple(give_matrix(moments.powers, 3, terms.n_bins()), give(moments.episodes), give(moments.lead));
+    EpisodeMoments moments =
+        released(threads, [&](Team& team) { return episode_moments(terms, tolerance, enough, team); });
+    return py::make_tuple(give_matrix(moments.powers, 3, terms.n_bins()), give(moments.episodes),
+                          give(moments.differing));
   });
   module.def("power_sums", [](const py::array& array, double scale, int threads) {
     const auto matrix = view<double>(array);

@@ -180,8 +180,8 @@ void for_each_keyed_batch(const Steps& steps, const Keys& keys, Count begin, Cou
 std::optional<Vector<Tally>> tally_few(const Steps& steps, const Keys& keys, Team& team) {
   struct TooMany {};
   const Count parts = team.parts(steps.size());
-  const Count limit = std::min<Count>((1 << 18) - batch_size, steps.size() / parts / 8);
-  if (steps.n_states > limit) return std::nullopt;
+  const Count limit = std::min<Count>((1 << 18) - batch_size, steps.size() / parts / 4);
+  if (3 * Count{steps.n_states} > limit) return std::nullopt;
   std::vector<KeyTable<Tally>> tables(parts);
   std::atomic<bool> too_many = false;
   team.run(parts, [&](Count part) {

@@ -1,5 +1,6 @@
 #include "kernels/influence.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "core/batches.hpp"
@@ -11,63 +12,96 @@ namespace {
 
 constexpr Count step_grain = 1 << 16;
 
-// The split follows the size alone, so that no sum or vote depends on the number of threads.
-Count parts_of(const Terms& terms) {
-  return std::clamp<Count>(length(terms.bin) / std::max(step_grain / 2, 8 * terms.n_bins()), 1, 16);
+// Each part sums into `cells` of its own. The split follows the size alone, so that no sum or vote depends on the
+// number of threads.
+Count parts_of(const Terms& terms, Count cells) {
+  const Count parts = std::clamp<Count>(length(terms.bin) / std::max(step_grain / 2, 8 * cells), 1, 16);
+  return static_cast<Count>(std::bit_floor(static_cast<std::uint64_t>(parts)));
 }
 
-// One state's running moments. An episode's sum is known to be complete only once another episode adds a term.
+Count first_episode_of(const Terms& terms, Count part, Count parts) {
+  return std::ranges::lower_bound(terms.offsets, length(terms.bin) * part / parts) - terms.offsets.begin();
+}
+
+Vector<double> add_up(std::vector<Vector<double>>& parts, Team& team) {
+  team.ranges(parts.size() > 1 ? length(parts[0]) : 0, step_grain, [&](Count begin, Count end) {
+    for (const Vector<double>& part : std::span(parts).subspan(1)) {
+      for (Count i = begin; i < end; ++i) parts[0][i] += part[i];
+    }
+  });
+  return std::move(parts[0]);
+}
+
+// One bin's running moments. An episode's sum is known to be complete only once another episode adds a term.
 struct alignas(64) Tally {
-  Count episode = -1;
-  double sum = 0, second = 0, third = 0, fourth = 0;
-  double leader = 0;
-  Count episodes = 0, lead = 0;
+  double second = 0, third = 0, fourth = 0, sum = 0;
+  Count episode = -1, episodes = 0;
+  double centre = 0, scale = 0;
 
-  void close_episode() {
-    const double square = sum * sum;
+  void close(double closed) {
+    const double square = closed * closed;
     second += square;
-    third += square * sum;
+    third += square * closed;
     fourth += square * square;
-    sum = 0;
-  }
-
-  void vote(double number, Count votes, double tolerance) {
-    const bool agrees = std::abs(number - leader) <= tolerance;
-    lead += agrees ? votes : -votes;
-    leader = lead < 0 ? number : leader;
-    lead = std::abs(lead);
+    sum -= closed;
   }
 };
 
-Vector<Tally> tally_episodes(const Terms& terms, Count begin, Count end, double tolerance, Team& team) {
-  Vector<Tally> tallies(terms.n_bins());
-  CancellationPoll poll(team);
-  const Count last_step = length(terms.bin) - 1;
-  for (Count episode = begin; episode < end; ++episode) {
-    for (Count t = terms.offsets[episode], stop = terms.offsets[episode + 1]; t < stop; ++t) {
-      prefetch(&tallies[terms.bin[std::min(t + 16, last_step)]]);
-      const Index bin = terms.bin[t];
-      Tally& tally = tallies[bin];
-      if (tally.episode != episode) {
-        tally.close_episode();
-        tally.episode = episode;
-        ++tally.episodes;
-        tally.vote(terms.number[t], 1, tolerance);
-      }
-      tally.sum += terms.scale[bin] * (terms.number[t] - terms.centre[bin]);
-    }
-    poll(terms.offsets[episode + 1] - terms.offsets[episode]);
-  }
-  for (Tally& tally : tallies) tally.close_episode();
-  return tallies;
-}
+// Boyer and Moore's majority vote. Each vote that cancels another shows one number that is not the commonest.
+struct Vote {
+  double leader = 0;
+  Count lead = 0, cancelled = 0;
 
-// A group's episodes lie anywhere in the log, so their steps are fetched a few episodes ahead.
-void prefetch_episode(const Terms& terms, Count episode) {
-  const Count first = terms.offsets[episode];
-  for (const Count ahead : {0, 8, 16, 24})
-    prefetch(terms.number.data() + std::min(first + ahead, length(terms.bin) - 1));
-  for (const Count ahead : {0, 16}) prefetch(terms.bin.data() + std::min(first + ahead, length(terms.bin) - 1));
+  void cast(double number, Count votes, double tolerance) {
+    if (std::abs(number - leader) <= tolerance) {
+      lead += votes;
+      return;
+    }
+    cancelled += std::min(lead, votes);
+    leader = votes > lead ? number : leader;
+    lead = std::abs(lead - votes);
+  }
+};
+
+struct Tallies {
+  Vector<Tally> moments;
+  Vector<Vote> votes;
+};
+
+Tallies tally_episodes(const Terms& terms, Count begin, Count end, double tolerance, Count enough, Team& team) {
+  Tallies found{Vector<Tally>(terms.n_bins()), Vector<Vote>(terms.n_bins())};
+  for (Count bin = 0; bin < terms.n_bins(); ++bin) {
+    found.moments[bin].centre = terms.centre[bin];
+    found.moments[bin].scale = terms.scale[bin];
+  }
+  Mask is_decided(terms.n_bins(), 0);
+  Tally* tallies = found.moments.data();
+  const Index* bins = terms.bin.data();
+  const double* numbers = terms.number.data();
+  const Count last_step = length(terms.bin) - 1;
+  CancellationPoll poll(team);
+  for (Count episode = begin; episode < end; ++episode) {
+    const Count first = terms.offsets[episode], stop = terms.offsets[episode + 1];
+    for (Count t = first; t < stop; ++t) {
+      prefetch(tallies + bins[std::min(t + 16, last_step)]);
+      Tally& tally = tallies[bins[t]];
+      const bool is_new = tally.episode != episode;
+      // A mask in place of a branch, which could not be predicted.
+      tally.close(std::bit_cast<double>(std::bit_cast<Count>(tally.sum) & -Count{is_new}));
+      tally.episode = episode;
+      tally.episodes += is_new;
+      tally.sum += tally.scale * (numbers[t] - tally.centre);
+      if (is_decided[bins[t]]) [[likely]] {
+        continue;
+      }
+      Vote& vote = found.votes[bins[t]];
+      vote.cast(numbers[t], is_new, tolerance);
+      is_decided[bins[t]] = vote.cancelled >= enough;
+    }
+    poll(stop - first);
+  }
+  for (Tally& tally : found.moments) tally.close(tally.sum);
+  return found;
 }
 
 }  // namespace
@@ -97,30 +131,33 @@ Vector<double> td_errors(const Steps& steps, View<double> value, double gamma, c
 }
 
 Vector<double> sum_by_group(const Terms& terms, const Groups& groups, Team& team) {
-  const Count n = terms.n_bins();
-  Vector<double> sums(groups.size() * n);
-  const Count grain = 1 + step_grain * groups.size() / (length(terms.bin) + length(sums) + 1);
-  team.ranges(groups.size(), grain, [&](Count begin, Count end) {
+  // Where the sums are too large to keep twice, threads take some of the groups each instead.
+  const Count n = terms.n_bins(), parts = parts_of(terms, groups.size * n);
+  const Count slices = parts > 1 ? 1 : team.parts(length(terms.bin) + groups.size * n, step_grain / 2);
+  std::vector<Vector<double>> sums(parts);
+  for (Vector<double>& part : sums) part.resize(groups.size * n);
+  team.run(parts * slices, [&](Count task) {
+    const Count part = task / slices, slice = task % slices;
+    const Count low = groups.size * slice / slices, high = groups.size * (slice + 1) / slices;
+    double* all = sums[part].data();
+    std::fill(all + low * n, all + high * n, 0.0);
     CancellationPoll poll(team);
-    const Count last_member = length(groups.episode) - 1;
-    for (Count group = begin; group < end; ++group) {
-      double* sum = sums.data() + group * n;
-      std::fill_n(sum, n, 0.0);
-      for (Count member = groups.first[group]; member < groups.first[group + 1]; ++member) {
-        prefetch(&terms.offsets[groups.episode[std::min(member + 16, last_member)]]);
-        prefetch_episode(terms, groups.episode[std::min(member + 8, last_member)]);
-        const Count episode = groups.episode[member], first = terms.offsets[episode], stop = terms.offsets[episode + 1];
-        for (Count t = first; t < stop; ++t) sum[terms.bin[t]] += terms.number[t] - terms.centre[terms.bin[t]];
-        poll(stop - first);
-      }
-      for (Count bin = 0; bin < n; ++bin) sum[bin] *= terms.scale[bin];
+    for (Count e = first_episode_of(terms, part, parts), end = first_episode_of(terms, part + 1, parts); e < end; ++e) {
+      const Count group = groups.of_episode[e], first = terms.offsets[e], stop = terms.offsets[e + 1];
+      if (group < low || group >= high) continue;
+      double* sum = all + group * n;
+      for (Count t = first; t < stop; ++t) sum[terms.bin[t]] += terms.number[t] - terms.centre[terms.bin[t]];
+      poll(stop - first);
+    }
+    for (Count group = low; group < high; ++group) {
+      for (Count bin = 0; bin < n; ++bin) all[group * n + bin] *= terms.scale[bin];
     }
   });
-  return sums;
+  return add_up(sums, team);
 }
 
 Vector<double> sum_squares(const Terms& terms, Team& team) {
-  const Count parts = parts_of(terms), size = length(terms.bin);
+  const Count parts = parts_of(terms, terms.n_bins()), size = length(terms.bin);
   std::vector<Vector<double>> sums(parts);
   team.run(parts, [&](Count part) {
     sums[part].assign(terms.n_bins(), 0.0);
@@ -131,36 +168,30 @@ Vector<double> sum_squares(const Terms& terms, Team& team) {
       sum[bin] += term * term;
     }
   });
-  for (Count part = 1; part < parts; ++part) std::ranges::transform(sums[0], sums[part], sums[0].begin(), std::plus{});
-  return std::move(sums[0]);
+  return add_up(sums, team);
 }
 
-EpisodeMoments episode_moments(const Terms& terms, double tolerance, Team& team) {
-  const Count parts = parts_of(terms), n = terms.n_bins();
-  const auto part_begin = [&](Count part) {
-    return std::ranges::lower_bound(terms.offsets, length(terms.bin) * part / parts) - terms.offsets.begin();
-  };
-  std::vector<Vector<Tally>> tallies(parts);
+EpisodeMoments episode_moments(const Terms& terms, double tolerance, Count enough, Team& team) {
+  const Count n = terms.n_bins(), parts = parts_of(terms, n);
+  std::vector<Tallies> tallies(parts);
   team.run(parts, [&](Count part) {
-    tallies[part] = tally_episodes(terms, part_begin(part), part_begin(part + 1), tolerance, team);
+    tallies[part] = tally_episodes(terms, first_episode_of(terms, part, parts),
+                                   first_episode_of(terms, part + 1, parts), tolerance, enough, team);
   });
 
-  EpisodeMoments moments{Vector<double>(3 * n), Vector<Count>(n), Vector<Count>(n)};
+  EpisodeMoments moments{Vector<double>(3 * n, 0.0), Vector<Count>(n, 0), Vector<Count>(n)};
   team.ranges(n, 1 << 14, [&](Count begin, Count end) {
     for (Count bin = begin; bin < end; ++bin) {
-      Tally total;
-      for (const Vector<Tally>& part : tallies) {
-        total.second += part[bin].second;
-        total.third += part[bin].third;
-        total.fourth += part[bin].fourth;
-        total.episodes += part[bin].episodes;
-        total.vote(part[bin].leader, part[bin].lead, tolerance);
+      Vote vote;
+      for (const Tallies& part : tallies) {
+        moments.powers[bin] += part.moments[bin].second;
+        moments.powers[n + bin] += part.moments[bin].third;
+        moments.powers[2 * n + bin] += part.moments[bin].fourth;
+        moments.episodes[bin] += part.moments[bin].episodes;
+        vote.cancelled += part.votes[bin].cancelled;
+        vote.cast(part.votes[bin].leader, part.votes[bin].lead, tolerance);
       }
-      moments.powers[bin] = total.second;
-      moments.powers[n + bin] = total.third;
-      moments.powers[2 * n + bin] = total.fourth;
-      moments.episodes[bin] = total.episodes;
-      moments.lead[bin] = total.lead;
+      moments.differing[bin] = std::min(vote.cancelled, enough);
     }
   });
   return moments;

@@ -26,11 +26,9 @@ struct Terms {
   Count n_bins() const { return length(scale); }
 };
 
-// The episodes of each group.
 struct Groups {
-  View<Count> first, episode;
-
-  Count size() const { return length(first) - 1; }
+  View<Index> of_episode;
+  Count size;
 };
 
 Vector<double> sum_by_group(const Terms& terms, const Groups& groups, Team& team);
@@ -38,13 +36,13 @@ Vector<double> sum_by_group(const Terms& terms, const Groups& groups, Team& team
 Vector<double> sum_squares(const Terms& terms, Team& team);
 
 // For each bin: the second, third and fourth powers of the episodes' sums, in three rows; the episodes that have a
-// term in it; and by how many the commonest of their first numbers leads (Boyer and Moore's vote).
+// term in it; and roughly how many of their first numbers differ from the commonest, counting up to `enough`.
 struct EpisodeMoments {
   Vector<double> powers;
-  Vector<Count> episodes, lead;
+  Vector<Count> episodes, differing;
 };
 
-EpisodeMoments episode_moments(const Terms& terms, double tolerance, Team& team);
+EpisodeMoments episode_moments(const Terms& terms, double tolerance, Count enough, Team& team);
 
 // The sums of the second, third and fourth powers of each column, once it is scaled.
 Vector<double> power_sums(View<double> matrix, Count rows, Count columns, double scale, Team& team);

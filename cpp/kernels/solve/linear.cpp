@@ -30,6 +30,28 @@ Change sweep(const Matrix& matrix, View<double> b, std::span<double> x) {
   return change;
 }
 
+// Once a single mode of the error is left, each change is a multiple of the last, and the rest of the series can be
+// added at once (Aitken).
+class Extrapolation {
+ public:
+  void advance(std::span<double> x) {
+    Vector<double> change(earlier_.size());
+    std::ranges::transform(x.first(change.size()), earlier_, change.begin(), std::minus{});
+    if (!last_change_.empty()) {
+      const double overlap = dot(change, last_change_), ratio = overlap / dot(last_change_, last_change_);
+      if (ratio > 0 && ratio < 1 && ratio * overlap > 0.999 * dot(change, change)) {
+        add_scaled(x, ratio / (1 - ratio), change);
+        change.clear();
+      }
+    }
+    last_change_ = std::move(change);
+    earlier_.assign(x.begin(), x.end());
+  }
+
+ private:
+  Vector<double> earlier_, last_change_;
+};
+
 }  // namespace
 
 bool LinearSolver::relax(View<double> b, std::span<double> x, double goal) {
@@ -60,8 +82,10 @@ void LinearSolver::skip_needless_sweeps() {
 }
 
 bool LinearSolver::solve(View<double> b, std::span<double> x, double goal) {
+  Extrapolation extrapolation;
   while (sweeps_suffice()) {
     if (relax(b, x, goal)) return true;
+    extrapolation.advance(x);
   }
   if (!core_ && Elimination::suits(matrix_)) return solve_part(matrix_, b, x, goal);
   if (!core_) core_.emplace(matrix_, context_.team);

@@ -10,14 +10,14 @@ namespace {
 
 using Lanes = RowBlock::Column;
 
-constexpr double tolerance = 1e-4;
 constexpr int most_iterations = 60;
 
 // The chain's equations with successors first, so that one sweep solves all that lies on no cycle.
 struct OrderedChain {
   Vector<Index> states;
   Matrix moves;
-  Vector<double> stay;  // the expected number of steps before a state is left
+  Vector<double> stay;   // the expected number of steps before a state is left
+  double tolerance = 0;  // of a residual; it adds up over the moves of an episode to at most about 1%
 
   OrderedChain(const Table& table, double gamma, Team& team) {
     const Problem problem = problem_of(table, gamma, team);
@@ -25,6 +25,7 @@ struct OrderedChain {
     Vector<Index> place(states.size());
     for (Index i = 0; i < length(states); ++i) place[states[i]] = i;
     moves.reserve(length(states), length(table.target));
+    double all_moves = 0, all_leaks = 0;
     for (const Index s : states) {
       double total = 0, ending = 0;
       for (Index k = table.first_outcome[table.first_pair[s]]; k < table.first_outcome[table.first_pair[s + 1]]; ++k) {
@@ -38,7 +39,11 @@ struct OrderedChain {
       }
       const double leaving = moves.finish_row(total > 0 ? (1 - gamma) * total + gamma * ending : 1);
       stay.push_back(total / leaving);
+      if (total == 0) continue;
+      all_moves += leaving;
+      all_leaks += leaving * moves.leak.back();
     }
+    tolerance = all_moves > 0 ? std::min(1e-3, 0.01 * all_leaks / all_moves) : 0;
   }
 };
 
@@ -55,7 +60,8 @@ double squared_norm(const Lanes& pack) {
 
 class LaneSolver {
  public:
-  LaneSolver(const Matrix& moves, Team& team) : moves_(moves), team_(team), n_(moves.rows()) {}
+  LaneSolver(const OrderedChain& chain, Team& team)
+      : moves_(chain.moves), tolerance_(chain.tolerance), team_(team), n_(moves_.rows()) {}
 
   // Turns rewards of at most 1 into values. False if that would take too long.
   bool solve(Vector<Lanes>& x) {
@@ -69,7 +75,10 @@ class LaneSolver {
   Lanes ahead(Index i, const Lanes* x) const {
     Lanes even{}, odd{};
     Index k = moves_.first[i];
+    const Count last = length(moves_.column) - 1;
     for (; k + 1 < moves_.first[i + 1]; k += 2) {
+      prefetch(x + moves_.column[std::min(Count{k} + 32, last)]);
+      prefetch(x + moves_.column[std::min(Count{k} + 33, last)]);
       even = even + moves_.entry[k] * x[moves_.column[k]];
       odd = odd + moves_.entry[k + 1] * x[moves_.column[k + 1]];
     }
@@ -95,7 +104,7 @@ class LaneSolver {
   // Each state is held to its own scale, as values may differ by many powers of ten.
   bool has_converged(const Vector<Lanes>& x) const {
     for (Index i = 0; i < n_; ++i) {
-      if (!(squared_norm(residual_[i]) <= tolerance * tolerance * squared_norm(x[i]) + 1e-26)) return false;
+      if (!(squared_norm(residual_[i]) <= tolerance_ * tolerance_ * squared_norm(x[i]) + 1e-26)) return false;
     }
     return true;
   }
@@ -132,6 +141,7 @@ class LaneSolver {
   }
 
   const Matrix& moves_;
+  double tolerance_;
   Team& team_;
   Index n_;
   Vector<Lanes> residual_, shadow_, direction_, image_, correction_, swept_;
@@ -141,7 +151,7 @@ class LaneSolver {
 class BlockSolver {
  public:
   BlockSolver(const OrderedChain& chain, Team& team)
-      : chain_(chain), n_(chain.moves.rows()), context_{team, nullptr}, lanes_(chain.moves, team), x_(n_) {
+      : chain_(chain), n_(chain.moves.rows()), context_{team, nullptr}, lanes_(chain, team), x_(n_) {
     if (Elimination::suits(chain.moves)) give_up_lanes();
   }
 
@@ -175,7 +185,7 @@ class BlockSolver {
   void solve_alone(int lane) {
     Vector<double> b(n_), x(n_, 0.0);
     for (Index i = 0; i < n_; ++i) b[i] = x_[i].lane[lane];
-    const bool solved = single_->solve(b, x, tolerance / 100 * largest_magnitude(b));
+    const bool solved = single_->solve(b, x, chain_.tolerance / 100 * largest_magnitude(b));
     for (Index i = 0; i < n_; ++i) x_[i].lane[lane] = solved ? x[i] : std::numeric_limits<double>::quiet_NaN();
   }
 
@@ -192,8 +202,8 @@ class BlockSolver {
 Vector<double> solve_many(const Table& table, double gamma, View<double> rewards, Count rows, Team& team) {
   const OrderedChain chain(table, gamma, team);
   Vector<double> values(rewards.size());
-  const Count blocks = RowBlock::blocks_in(rows);
-  const Count grain = std::max((blocks + 15) / 16, 1 + (Count{1} << 12) / (length(table.target) + 1));
+  const Count blocks = RowBlock::blocks_in(rows), tasks = team.parts(blocks, 1);
+  const Count grain = std::max((blocks + tasks - 1) / tasks, 1 + (Count{1} << 12) / (length(table.target) + 1));
   team.ranges(blocks, grain, [&](Count begin, Count end) {
     BlockSolver solver(chain, team);
     for (Count block = begin; block < end; ++block) solver.solve({block, rows}, rewards.data(), values.data());

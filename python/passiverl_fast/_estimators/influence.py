@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from .._kernels.arrays import Entries, Floats, Groups, Reweighting, Steps, Terms
+from .._kernels.sparse_lu import factorise
 from .adp import Adp
 from .completion import Completion
 from .direct import NO_STOPS, NO_TAILS, Direct
@@ -67,7 +68,9 @@ class AdpInfluence:
         """The variance of one return from each state, in that unit, if the state holds all that matters."""
         chain, visits = self.adp.chain, np.maximum(self.adp.counts.by_state.visits, 1)
         squares = self._kernels.sum_squares(self._by_state(1 / unit / np.sqrt(visits)), self._threads)
-        return np.asarray(self._kernels.solve_many(chain.table, chain.gamma**2, squares[None], self._threads)[0])
+        table, tol = chain.table, 1e-3 * float(squares.max(initial=0))
+        paying = table._replace(reward=np.repeat(squares, np.diff(table.first_outcome[table.first_pair])))
+        return self._kernels.solve(paying, chain.behaviour, chain.gamma**2, tol or None, factorise, self._threads)[0]
 
     def on_open_steps(self) -> Floats:
         """On `Adp.value_of_open`: by being among the steps that outlast a stratum, and through the states' values."""

@@ -35,7 +35,7 @@ class Comparison:
         self.adp = Adp.of(log, gamma, None, backend)
         self.direct = Direct(log, gamma, first_visit, backend, self.adp)
         groups = deal(len(log.steps.last), len(log.steps.state), cost_of_a_group(self.adp))
-        self._n_groups = len(groups.first) - 1
+        self._n_groups = groups.size
         checks.room_for(16 * len(log.steps.state) + 50 * self._n_groups * len(log.labels), "the intervals")
         self._on_adp = AdpInfluence(self.adp, log.steps, groups)
         self._on_direct = DirectInfluence(self.direct, self._on_adp)
@@ -43,11 +43,9 @@ class Comparison:
         self._unit = max(max(self._on_direct.highest, -self._on_direct.lowest) or 1.0, 1e-300)
         visits = self._on_direct.of_visits
         same_return = 1e-13 * self._unit + (0 if self._on_direct.is_by_visit else 2 * self.adp.error_bound)
-        self._episode_powers, self.episodes, lead = backend.kernels.episode_moments(
-            visits._replace(scale=visits.scale / self._unit), same_return, backend.threads
+        self._episode_powers, self.episodes, differing = backend.kernels.episode_moments(
+            visits._replace(scale=visits.scale / self._unit), same_return, FEWEST_DIFFERING, backend.threads
         )
-        # Roughly how many of each state's episodes have another return than the commonest.
-        differing = (self.episodes - lead + 1) // 2
         is_rare = (differing < 2) | ((differing < FEWEST_DIFFERING) & (differing < RARE_SHARE * self.episodes))
         self._varies_enough = (self.episodes >= FEWEST_EPISODES) & ~is_rare
 
@@ -58,10 +56,8 @@ class Comparison:
 
     @cached_property
     def _groups_visiting(self) -> Floats:
-        n_groups = self._n_groups
-        if n_groups == len(self._steps.last):
-            return np.maximum(self.episodes, 2.0)
-        return np.asarray(np.maximum(-n_groups * np.expm1(self.episodes * np.log1p(-1 / n_groups)), 2.0))
+        total, n_groups = max(len(self._steps.last), 1), max(self._n_groups, 1)
+        return np.asarray(np.maximum(n_groups * (1 - (1 - self.episodes / total) ** (total / n_groups)), 2.0))
 
     def _moments(self, of_groups: Floats) -> Moments:
         second, third, fourth = self._backend.kernels.power_sums(of_groups, 1 / self._unit, self._backend.threads)

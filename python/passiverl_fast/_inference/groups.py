@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._kernels import building
 from .._kernels.arrays import Groups
 
 FEWEST_GROUPS, MOST_GROUPS = 32, 1024
-WORK = 1_000_000  # nanoseconds, beside one for each step
+WORK = 1_000_000  # nanoseconds, beside one for every four steps
 
 
 def deal(n_episodes: int, n_steps: int, cost_of_a_group: int) -> Groups:
     """As many groups as modest work allows. With fewer, the intervals are as honest but a little wider."""
-    affordable = (WORK + n_steps) // cost_of_a_group // 16 * 16
+    affordable = (WORK + n_steps // 4) // cost_of_a_group // 16 * 16
     n_groups = min(max(affordable, FEWEST_GROUPS), MOST_GROUPS)
-    if n_episodes <= n_groups:
-        return Groups(np.arange(n_episodes + 1), np.arange(n_episodes))
-    # At random, as neighbours in a sorted log are alike.
-    return Groups(
-        *building.group_rows(np.random.default_rng(0).integers(n_groups, size=n_episodes, dtype=np.int32), n_groups)
-    )
+    # At random, as neighbours in a sorted log are alike. Equal sizes matter only where groups are small.
+    random = np.random.default_rng(0)
+    if n_episodes < 16 * n_groups:
+        return Groups((random.permutation(n_episodes) % n_groups).astype(np.int32), min(n_groups, n_episodes))
+    return Groups(random.integers(n_groups, size=n_episodes, dtype=np.int32), n_groups)

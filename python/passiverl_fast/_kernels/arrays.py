@@ -209,10 +209,10 @@ class Terms(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """Group g holds the episodes `episode[first[g] : first[g + 1]]`."""
+    """The episodes, dealt into `size` groups."""
 
-    first: Integers
-    episode: Integers
+    of_episode: Codes
+    size: int
 
 
 class Entries(NamedTuple):

@@ -89,8 +89,12 @@ class Kernels(Protocol):
     def sum_squares(self, terms: Terms, threads: int, /) -> Floats:
         """Each bin's sum of squared terms."""
 
-    def episode_moments(self, terms: Terms, tolerance: float, threads: int, /) -> tuple[Floats, Integers, Integers]:
-        """By bin: `power_sums` of the episodes' sums; the episodes; the lead of their commonest first number."""
+    def episode_moments(
+        self, terms: Terms, tolerance: float, enough: int, threads: int, /
+    ) -> tuple[Floats, Integers, Integers]:
+        """By bin: `power_sums` of the episodes' sums; the episodes; and how many of them, up to `enough`,
+        begin with another number than the commonest, by Boyer and Moore's vote.
+        """
 
     def power_sums(self, rows: Floats, scale: float, threads: int, /) -> Floats:
         """Three rows: the sums of the second, third and fourth powers of each column, once it is scaled."""
@@ -99,7 +103,7 @@ class Kernels(Protocol):
         """The dense matrix times the sparse one."""
 
     def solve_many(self, table: Table, gamma: float, rewards: Floats, threads: int, /) -> Floats:
-        """To about four digits, the values for each row of rewards by state, with pairs mixed by their weights."""
+        """To about three digits, the values for each row of rewards by state, with pairs mixed by their weights."""
 
     def best_pairs(self, first_pair: Codes, q: Floats, threads: int, /) -> Codes:
         """Each state's first pair of the greatest value, or -1 if all are NaN."""

@@ -91,7 +91,9 @@ class LogSchema:
 
         def rewards() -> Any:
             if isinstance(self.reward, str):
-                return checks.finite_numbers(self.reward, batch.numbers(self.reward))
+                return np.require(
+                    batch.numbers(self.reward), requirements=["C", "A", "O"]
+                )  # never a view of the source
             return np.full(len(batch), self.reward) if isinstance(self.reward, float) else self.reward
 
         def actions() -> Any:

@@ -49,11 +49,8 @@ def _scaled(terms: Terms) -> Floats:
 
 
 def sum_by_group(terms: Terms, groups: Groups, threads: int) -> Floats:
-    scaled, totals = _scaled(terms), np.zeros((len(groups.first) - 1, len(terms.scale)))
-    for total, (begin, end) in zip(totals, pairwise(groups.first), strict=True):
-        for episode in groups.episode[begin:end]:
-            steps = slice(terms.offsets[episode], terms.offsets[episode + 1])
-            np.add.at(total, terms.bin[steps], scaled[steps])
+    totals = np.zeros((groups.size, len(terms.scale)))
+    np.add.at(totals, (np.repeat(groups.of_episode, np.diff(terms.offsets)), terms.bin), _scaled(terms))
     return totals
 
 
@@ -61,7 +58,7 @@ def sum_squares(terms: Terms, threads: int) -> Floats:
     return sums(terms.bin, _scaled(terms) ** 2, len(terms.scale))
 
 
-def episode_moments(terms: Terms, tolerance: float, threads: int) -> tuple[Floats, Integers, Integers]:
+def episode_moments(terms: Terms, tolerance: float, enough: int, threads: int) -> tuple[Floats, Integers, Integers]:
     n, scaled, bins = len(terms.scale), _scaled(terms).tolist(), terms.bin.tolist()
     powers, episodes, lead, leader = np.zeros((3, n)), np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n)
     for begin, end in pairwise(terms.offsets.tolist()):
@@ -74,7 +71,7 @@ def episode_moments(terms: Terms, tolerance: float, threads: int) -> tuple[Float
             if lead[b] == 0:  # Boyer and Moore's majority vote
                 leader[b] = terms.number[steps[0]]
             lead[b] += 1 if abs(terms.number[steps[0]] - leader[b]) <= tolerance else -1
-    return powers, episodes, lead
+    return powers, episodes, np.minimum((episodes - lead) // 2, enough)
 
 
 def power_sums(rows: Floats, scale: float, threads: int) -> Floats:
