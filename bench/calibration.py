@@ -1,6 +1,6 @@
 """How often intervals cover the true values, and how often `disagree` fires, by simulation.
 
-    python bench/calibration.py [coverage] [unseen] [rare] [small] [disagree] [--seed 0] [--scale 1]
+    python bench/calibration.py [coverage] [unseen] [horizons] [waits] [rare] [small] [disagree] [--seed 0] [--scale 1]
 
 The true values come from `numpy.linalg.solve` or closed forms. The exit status is 1 if a figure misses its target by
 more than three standard errors of the simulation.
@@ -9,6 +9,7 @@ more than three standard errors of the simulation.
 from __future__ import annotations
 
 import argparse
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -27,6 +28,7 @@ class Case(NamedTuple):
     draw: Callable[[Random, int], prl.Episodes]  # a log of that many episodes
     truth: dict  # of the states that are scored
     gamma: float = 1.0
+    horizon: float | None = None
 
 
 def seed_from(random: Random) -> int:
@@ -123,13 +125,13 @@ def tallies(case: Case, n: int, runs: int, random: Random) -> dict[str, Tally]:
         place = {state: row for row, state in enumerate(log.states)}
         seen = [column for column, state in enumerate(case.truth) if state in place]
         rows = [place[state] for state in case.truth if state in place]
-        table = prl.compare(log, gamma=case.gamma)
+        table = prl.compare(log, gamma=case.gamma, horizon=case.horizon)
         episodes[run, seen] = table["episodes"].to_numpy()[rows]
         for found, (name, estimator) in zip(limits, ESTIMATORS.items(), strict=True):
             if name in table.columns:
                 bounds = [table[f"{name}_{side}"].to_numpy() for side in ("low", "high")]
             else:
-                bounds = prl.interval(log, estimator(log, gamma=case.gamma))
+                bounds = prl.interval(log, estimator(log, gamma=case.gamma, horizon=case.horizon))
             found[:, run, seen] = np.array(bounds)[:, rows]
     return {
         name: Tally(episodes, np.isfinite(high - low), (low <= truth) & (truth <= high), low >= high)
@@ -203,6 +205,110 @@ def unseen(runs: int) -> Lines:
         tickets("gamma", lambda random, n: random.gamma(3, 40 / 3, n), 400),
     ]
     return lines_of(cases, [2000, 8000], runs, covering)
+
+
+# A loan's states, each with where it may go: (next state, chance, shape and scale of a gamma wait).
+LOAN = {
+    "good": [("late", 0.5, 1.0, 6.0), ("paid", 0.5, 4.0, 5.0)],
+    "late": [("good", 0.6, 2.0, 1.0), ("default", 0.4, 6.0, 1.5)],
+}
+
+
+def loan_rows(random: Random, n: int, start: str = "good") -> pl.DataFrame:
+    """Whole loans, in months from their start."""
+    episode, state, month, rows = np.arange(n), np.full(n, start, "U7"), np.zeros(n), []
+    while len(episode):
+        rows.append(pl.DataFrame({"episode": episode, "state": state, "month": month}))
+        is_running = np.isin(state, list(LOAN))
+        episode, before, month = episode[is_running], state[is_running], month[is_running]
+        state = before.copy()
+        for name, ways in LOAN.items():
+            here = np.flatnonzero(before == name)
+            to, chance, shape, scale = map(np.array, zip(*ways, strict=True))
+            way = random.choice(len(ways), len(here), p=chance)
+            state[here] = to[way]
+            month[here] += random.gamma(shape[way], scale[way])
+    return pl.concat(rows)
+
+
+def loans(question: str, horizon: float) -> Case:
+    """Watching each for up to 40 months leaves half of them open. The truth is the mean of a million whole ones."""
+    reward = {"default": 1.0} if question == "chance" else prl.elapsed("month")
+
+    def draw(random: Random, n: int) -> prl.Episodes:
+        rows = loan_rows(random, n)
+        rows = rows.with_columns(seen=random.uniform(0, 40, n)[rows["episode"].to_numpy()])
+        return prl.Episodes.from_table(
+            rows.filter(pl.col("month") <= pl.col("seen")),
+            time="month",
+            until="seen",
+            reward=reward,
+            stop_at=["default", "paid"],
+        )
+
+    def truth(start: str) -> float:
+        ends = loan_rows(np.random.default_rng(0), 1_000_000, start).filter(~pl.col("state").is_in(list(LOAN)))
+        month = ends["month"].to_numpy()
+        defaults = (ends["state"] == "default").to_numpy() & (month <= horizon)
+        return float(np.mean(defaults if question == "chance" else np.minimum(month, horizon)))
+
+    return Case(
+        f"loans, {question} within {horizon:g} months", draw, {state: truth(state) for state in LOAN}, 1, horizon
+    )
+
+
+def horizons(runs: int) -> Lines:
+    """The same within a horizon, where half the episodes are open and waits depend on what comes next."""
+    return lines_of(
+        [loans(question, horizon) for question in ("chance", "time") for horizon in (12, 24)],
+        [500, 5000],
+        runs,
+        covering,
+    )
+
+
+def _with_mean_1(sigma: float) -> Callable[[Random, int], np.ndarray]:
+    return lambda random, n: random.lognormal(-(sigma**2) / 2, sigma, n)
+
+
+WAITS: dict[str, Callable[[Random, int], np.ndarray]] = {
+    "exponential": lambda random, n: random.exponential(1, n),
+    **{f"gamma {k:g}": lambda random, n, k=k: random.gamma(k, 1 / k, n) for k in (0.3, 4)},
+    **{f"lognormal {sigma:g}": _with_mean_1(sigma) for sigma in (0.5, 1, 1.5, 2)},
+    **{f"Weibull {k:g}": lambda random, n, k=k: random.weibull(k, n) / math.gamma(1 + 1 / k) for k in (0.5, 0.7, 2)},
+    "mixed 9 to 1": lambda random, n: random.exponential(np.where(random.random(n) < 0.9, 0.3, 7.3)),
+    "mixed 4 to 1": lambda random, n: random.exponential(np.where(random.random(n) < 0.8, 0.25, 4)),
+}
+WINDOWS = (1, 2, 3, 4, 6, 10, 18, 30, 60, 100, 300)
+
+
+def one_wait(random: Random, wait: Callable[[Random, int], np.ndarray], window: float, n: int) -> prl.Episodes:
+    opened = random.uniform(0, window, n)
+    time = np.column_stack([opened, opened + wait(random, n)]).ravel()
+    state, episode, is_seen = np.tile([0, 1], n), np.repeat(np.arange(n), 2), time <= window
+    return prl.Episodes.from_arrays(
+        state[is_seen], prl.elapsed("time"), episode=episode[is_seen], time=time[is_seen], until=window, finished=[1]
+    )
+
+
+def waits(runs: int) -> Lines:
+    """Waits with a mean of 1, by window: the mean of the reported values (within 8%), and the share reported."""
+
+    def simulate(name: str, n: int, random: Random) -> Verdict:
+        texts, passed = [], True
+        for window in WINDOWS:
+            values = np.array(
+                [prl.adp(one_wait(random, WAITS[name], window, n))[0] for _ in range(max(runs // 10, 10))]
+            )
+            reported = values[~np.isnan(values)]
+            share = len(reported) / len(values)
+            if len(reported) > 1:
+                texts.append(f"{window}: {reported.mean():.2f} ({share:.0%})")
+                passed &= abs(reported.mean() - 1) <= 0.08 + 3 * reported.std(ddof=1) / np.sqrt(len(reported))
+            passed &= share >= 0.9 or name != "exponential" or window < 4
+        return ", ".join(texts) or "never reported", bool(passed)
+
+    return ((f"{name}, {n} episodes", partial(simulate, name, n)) for name in WAITS for n in (5000, 20_000))
 
 
 def rare(runs: int) -> Lines:
@@ -291,7 +397,7 @@ def disagree(runs: int) -> Lines:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (coverage, unseen, rare, small, disagree)}
+    parts = {part.__name__: part for part in (coverage, unseen, horizons, waits, rare, small, disagree)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seed", type=int, default=0)

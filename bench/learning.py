@@ -124,6 +124,28 @@ def intervals(race):
             race.run(name, 2, ours, {"Numba and SciPy": ready(baselines.intervals, log, GAMMA)}, agrees)
 
 
+def questions(race):
+    """The other questions about a log, against our own plain `compare`."""
+    for n_states in (50, 1000):
+        log = workloads.clickstream(race.size(1_000_000), n_states, seed=race.seed)
+        plain = fresh(partial(log_of, log), prl.compare)
+        for question, (floor, build, ask) in _questions(log, np.random.default_rng(race.seed)).items():
+            if race.wants(name := f"{question}: {n_states} states"):
+                race.run(name, floor, fresh(build, ask), {"plain compare": plain}, lambda ours, _: len(ours) > 0)
+
+
+def _questions(log, random):
+    def built(**more):
+        columns = {"action": log.action, "terminated": log.terminated, "episode": log.episode}
+        return partial(prl.Episodes.from_arrays, log.state, log.reward, **columns | more)
+
+    time = np.cumsum(random.exponential(size=len(log.state)))
+    return {
+        "horizon in steps": (0.2, built(), partial(prl.compare, horizon=12)),
+        "horizon in time": (0.05, built(time=time), partial(prl.compare, horizon=12)),
+    }
+
+
 def acting(race):
     if not race.wants(name := "q_learning by acting"):
         return

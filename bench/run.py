@@ -11,6 +11,7 @@ PARTS = (
     learning.sampling,
     learning.estimators,
     learning.intervals,
+    learning.questions,
     learning.acting,
     learning.linear,
     learning.curves,

@@ -120,7 +120,7 @@ def test_the_summary_says_why_values_are_unknown(run):
     Path("open.csv").write_text(LOG + "3,c,1,0\n3,d,1,0\n4,c,1,1\n")
     result = run("estimate open.csv")
     assert np.isnan([result.column("adp")[state] for state in "cd"]).all()
-    assert "1 state ('d'), as the log shows no way from there to an end" in result.err
+    assert "1 state ('d'), as no step from there has an ending or a next state" in result.err
     assert "1 state ('c'), as over a tenth" in result.err
 
 

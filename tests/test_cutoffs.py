@@ -60,6 +60,12 @@ class Oracle:
         longest = [s for s in own if s.is_open and s.reward == max(s.reward for s in own)]
         return found + [(surviving / len(longest), s) for s in longest]
 
+    def discount(self, step):
+        return self.gamma**step.reward if self.waits else self.gamma
+
+    def pay(self, step):
+        return (1 - self.discount(step)) / -np.log(self.gamma) if self.waits and self.gamma < 1 else step.reward
+
     def is_lost(self, step):
         return not step.ends and step.to not in self.known
 
@@ -67,7 +73,7 @@ class Oracle:
         """The discounted value and extrapolated share after a complete step."""
         if step.ends:
             return np.zeros(2)
-        return self.gamma * np.array(
+        return self.discount(step) * np.array(
             [values[step.state], 1] if self.is_lost(step) else [values[step.to], shares[step.to]]
         )
 
@@ -84,13 +90,13 @@ class Oracle:
             ]
             for weight, step in taken:
                 chance = weight / sum(weight for weight, _ in taken)
-                paid[state] += chance * step.reward
+                paid[state] += chance * self.pay(step)
                 if self.is_lost(step):
-                    stays[state] += chance
+                    stays[state] += chance * self.discount(step)
                 elif not step.ends:
-                    moves[state, step.to] += chance
-        system = np.eye(n) - self.gamma * moves
-        return np.linalg.solve(system - self.gamma * np.diag(stays), paid), np.linalg.solve(system, self.gamma * stays)
+                    moves[state, step.to] += chance * self.discount(step)
+        system = np.eye(n) - moves
+        return np.linalg.solve(system - np.diag(stays), paid), np.linalg.solve(system, stays)
 
     def direct(self, first_visit):
         fitted, samples = self.solve(), defaultdict(list)
@@ -98,10 +104,10 @@ class Oracle:
             if not (known := [t for t, step in enumerate(episode) if step.state in self.known]):
                 continue
             *before, last = episode[: known[-1] + 1]
-            to_go = sum(p * (self.ahead(s, *fitted) + np.array([s.reward, 0])) for p, s in self.could_be(last))
+            to_go = sum(p * (self.ahead(s, *fitted) + np.array([self.pay(s), 0])) for p, s in self.could_be(last))
             found = [(last.state, to_go)]
             for step in reversed(before):
-                to_go = self.gamma * to_go + [step.reward, 0]
+                to_go = self.discount(step) * to_go + [self.pay(step), 0]
                 found.append((step.state, to_go))
             for state, to_go in dict(found).items() if first_visit else found:
                 samples[state].append(to_go)
@@ -125,15 +131,18 @@ class Oracle:
 def random_episodes(random, n_actions, has_next, waits):
     """Later states are rarer, so some are unknown. Whole rewards make ties among waits."""
     chances, episodes = random.dirichlet([8, 6, 4, 1, 0.5, 0.3]), []
+    least = -3 if not waits else n_actions - 1  # the oracle cannot solve a policy that loops in no time
     for number in range(random.integers(2, 25)):
         path = random.choice(6, random.integers(2, 7), p=chances).tolist()
         steps = [
-            Step(s, int(random.integers(n_actions)), float(random.integers(0 if waits else -3, 6)), to, False)
+            Step(s, int(random.integers(n_actions)), float(random.integers(least, 6)), to, False)
             for s, to in itertools.pairwise(path)
         ]
         ends = bool(number < 2 or random.random() < 0.5)
         last = steps[-1]._replace(ends=ends, to=path[-1] if has_next else None)
         episodes.append([*steps[:-1], last._replace(reward=0.0) if waits and ends else last])
+    if waits:  # no open wait is its state's longest, or that would pass the window; and 6 is unknown
+        episodes += [[Step(s, 0, 9.0, (s + 1) % 7, False), Step((s + 1) % 7, 0, 0.0, None, s < 5)] for s in range(6)]
     return episodes
 
 
@@ -285,29 +294,12 @@ def test_an_open_wait_outlasts_the_waits_that_it_ties_with(api):
         assert not estimate.extrapolated.any()
 
 
-def test_what_lies_past_the_longest_wait_starts_again(api):
-    # 38 waits of 2, and two open at 2 and 10 that both count as 10 and start again: V = (76 + 20) / 40 + V / 20.
-    log = single_stage(api, [0] * 38 + [8, 0], [2] * 38 + [99, 99], until=10)
-    for estimate in (api.adp(log), api.direct_utility(log)):
-        assert estimate["open"] == pytest.approx(96 / 38)
-        assert_allclose(estimate.extrapolated, [0, 0.05])
-
-
-WAITS = {
-    "exponential": lambda random, n: random.exponential(40, n),
-    "lognormal": lambda random, n: random.lognormal(np.log(40) - 0.32, 0.8, n),
-    "35 to 45": lambda random, n: random.uniform(35, 45, n),
-}
-
-
-@pytest.mark.parametrize("window", [42, 60, 100, 180, 365])
-@pytest.mark.parametrize("shape", WAITS)
-def test_open_waits_of_any_shape_come_out_right_or_unknown(api, shape, window):
-    random, n = np.random.default_rng(window), 10_000
-    log = single_stage(api, random.uniform(0, window, n), WAITS[shape](random, n), until=window)
-    too_short = window < (45 if shape == "35 to 45" else 90)
-    for estimator in (api.adp, api.direct_utility):
-        assert estimator(log)["open"] == pytest.approx(NAN if too_short else 40, rel=0.05, nan_ok=True)
+def test_what_lies_past_the_window_goes_on_at_its_hazard(api):
+    # 98 waits of 2, and two open at 2 and 4. Both count as 4, and then 98 waits end in every 202 units of time.
+    log = single_stage(api, [0] * 98 + [2, 0], [2] * 98 + [99, 99], until=4)
+    for estimate in (api.adp(log), api.direct_utility(log), api.evaluate(api.estimate_model(log), "uniform")):
+        assert estimate["open"] == pytest.approx(0.98 * 2 + 0.02 * (4 + 202 / 98))
+        assert_allclose(estimate.extrapolated, [0, 0.02], atol=1e-12)
 
 
 def test_open_waits_with_competing_destinations(api):
@@ -347,7 +339,6 @@ def test_elapsed_is_the_time_to_the_next_row(api, times, options, expected):
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        ([5, 3], {}, "'at' goes back in time at .*from 5 to 3"),
         ([1, 4], {"finished": "none"}, "1 episode is cut off, so elapsed needs until"),
         ([1, 4], {"finished": "none", "until": 2}, "until is 2, before the 4"),
         ([1, 4], {"finished": "none", "until": "2024-03-03"}, "until is '2024-03-03', but 'at' holds"),
@@ -356,7 +347,8 @@ def test_elapsed_is_the_time_to_the_next_row(api, times, options, expected):
         ([1, 4], {"finished": "none", "until": NAN}, "nan"),
         ([1, 4], {"finished": "none", "until": float("inf")}, "inf"),
         ([1, None], {}, "at"),
-        (DATES, {"unit": "months"}, "unit must be one of .*not 'months'"),
+        (DATES, {"unit": "moons"}, "unit must be one of .*not 'moons'"),
+        ([1, 4], {"unit": "days"}, "'at' holds plain numbers.*time_format"),
     ],
 )
 def test_elapsed_names_what_is_wrong(api, times, options, message):

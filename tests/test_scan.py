@@ -117,7 +117,9 @@ def test_an_episode_over_several_files_by_hand(api, tmp_path, batch_rows):
 def test_a_missing_next_state_is_spread_over_its_own_action_in_other_batches(api, batch_rows):
     batch_rows(2)
     frame = steps([1, 1, 2, 2, 3], list("sasbs"), action=list("xxyyx"), reward=[0.0, 9, 0, 0, 0])
-    assert api.adp(api.scan(frame, finished=["a", "b"]))["s"] == pytest.approx(6)  # x twice, worth 9, and y once
+    assert api.adp(api.scan(frame, finished=["a", "b"], time=1))["s"] == pytest.approx(
+        6
+    )  # x twice, worth 9, and y once
 
 
 @pytest.mark.parametrize(("last", "states"), [("3", [2, 3, 10]), ("03", ["03", "10", "2"])])

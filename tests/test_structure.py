@@ -87,6 +87,7 @@ def use_everything(api, **options):
     yield
     for each in (log, cut, timed):
         api.compare(each, **options)
+        api.compare(each, horizon=5, **options)
         api.interval(each, api.direct_utility(each, first_visit=True, **options), **options)
         api.td_errors(each, api.td(each, alpha=0.1, initial=api.td(each, alpha=0.1, **options), **options), **options)
         api.q_learning(each, alpha=0.1, **options)

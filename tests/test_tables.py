@@ -172,7 +172,7 @@ def test_notation_cannot_change_between_batches(first, last, kind, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 100)
     table = open_table(save("n\tx\n" + f"1\t{first}\n" * 250 + f"1\t{last}\n" * 50))
     with pytest.raises(ValueError, match="row 252"):
-        [batch.times("x") for batch in table.batches({"x": kind}, rows=10)]
+        [batch.times("x").values for batch in table.batches({"x": kind}, rows=10)]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_notation_cannot_change_between_batches(first, last, kind, monkeypatch):
     ],
 )
 def test_spellings_of_a_time(text):
-    assert parse_time(text) == np.datetime64("2024-03-14T21:00")
+    assert parse_time("until", text).values[0] == np.datetime64("2024-03-14T21:00")
 
 
 def test_a_label_with_a_comma_does_not_make_a_point_a_thousands_separator():
@@ -210,12 +210,16 @@ def test_a_label_with_a_comma_does_not_make_a_point_a_thousands_separator():
 
 
 def test_times():
-    assert column(["9", "10", 2**62 + 1], "time").times("x").tolist() == [9, 10, 2**62 + 1]
-    assert column(["9,5", "10"], "time").times("x").tolist() == [9.5, 10]
-    assert np.diff(column(["9:00", "10:00:30"], "time").times("x")) == np.timedelta64(3630, "s")
-    mixed = column(["01/02/2024", "2024-05-06", "13/02/24 10:00"], "time").times("x")
+    assert column(["9", "10", 2**62 + 1], "time").times("x").values.tolist() == [9, 10, 2**62 + 1]
+    assert column(["9,5", "10"], "time").times("x").values.tolist() == [9.5, 10]
+    assert np.diff(column(["9:00", "10:00:30"], "time").times("x").values) == np.timedelta64(3630, "s")
+    mixed = column(["01/02/2024", "2024-05-06", "13/02/24 10:00"], "time").times("x").values
     assert mixed.tolist() == [datetime(2024, 2, 1), datetime(2024, 5, 6), datetime(2024, 2, 13, 10)]
-    assert (parse_time("12"), parse_time(1.5), parse_time(date(2024, 1, 2))) == (12, 1.5, np.datetime64("2024-01-02"))
+    assert (
+        parse_time("until", "12").values[0],
+        parse_time("until", 1.5).values[0],
+        parse_time("until", date(2024, 1, 2)).values[0],
+    ) == (12, 1.5, np.datetime64("2024-01-02"))
     for cells in (["01/01/2024", "01/02/2024"], ["2024-01-01", "2024-02-30"], ["2024-01-01", "9:00"], ["1", "soon"]):
         with pytest.raises(ValueError, match=f"row 3, column 'x': '{cells[1]}'"):
             column(cells, "time").times("x")
@@ -223,7 +227,10 @@ def test_times():
 
 def test_other_files_settle_the_order_of_day_and_month():
     paths = [save("n,x\n1,01/02/2024\n", "a.csv"), save("n,x\n1,13/02/2024\n", "b.csv")]
-    assert open_table(paths).read({"x": "time"}).times("x").tolist() == [datetime(2024, 2, 1), datetime(2024, 2, 13)]
+    assert open_table(paths).read({"x": "time"}).times("x").values.tolist() == [
+        datetime(2024, 2, 1),
+        datetime(2024, 2, 13),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -250,8 +257,8 @@ def test_typed_times_and_vectors():
     frame = pl.DataFrame({"at": [datetime(2024, 1, 1, tzinfo=UTC)], "clock": [time(1)], "obs": [[0.5, 1]], "xy": [[1]]})
     frame = frame.with_columns(pl.col("at").dt.convert_time_zone("Asia/Tokyo"))
     (batch,) = open_table(frame).batches(dict.fromkeys(frame.columns, "label"))
-    assert batch.times("at").tolist() == [datetime(2024, 1, 1)]
-    assert batch.times("clock").tolist() == [datetime(1970, 1, 1, 1)]
+    assert batch.times("at").values.tolist() == [datetime(2024, 1, 1)]
+    assert batch.times("clock").values.tolist() == [datetime(1970, 1, 1, 1)]
     assert batch.vectors("obs").tolist() == [[0.5, 1]]
     assert batch.vectors("xy") is None
 
@@ -277,7 +284,7 @@ batch = open_table(frame).read(dict.fromkeys(frame.columns, "label"))
 for name, expected in [("text", "a"), ("mixed", (1, 2)), ("kind", "u"), ("count", 2**60 + 1), ("flag", True)]:
     labels, codes = batch.labels(name, allow_missing=True)
     assert labels[codes[0]] == expected and (codes[1] < 0) == (name != "mixed"), name
-assert batch.times("at")[0] == np.datetime64("2024-01-01")
+assert batch.times("at").values[0] == np.datetime64("2024-01-01")
 assert batch.vectors("obs").tolist() == [[1, 1], [0, 0]]
 assert len(set(batch.keys(["mixed", "at"]))) == 2
 """

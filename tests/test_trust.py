@@ -92,7 +92,7 @@ def test_errors_match_a_bootstrap_over_episodes(kind, gamma):
         resampled.append([estimator(log, gamma=gamma).values for estimator in estimators(prl)])
     log = prl.Episodes.from_table(rows, **roles)
     errors = [standard_error(log, estimator(log, gamma=gamma)) for estimator in estimators(prl)]
-    assert_allclose(errors, np.std(resampled, axis=0), rtol=0.14)  # the bootstrap's own error is 4%
+    assert_allclose(errors, np.nanstd(resampled, axis=0), rtol=0.14)  # the bootstrap's own error is 4%
 
 
 @pytest.mark.parametrize("has_next", [True, False])
@@ -129,6 +129,9 @@ def test_compare_tabulates_the_estimates_and_their_intervals(api, cut):
         ("coverage", "grid, cut off, no next state, gamma 0.9, 200 episodes", 150),
         ("coverage", "tickets, lognormal waits, 200 episodes", 150),
         ("unseen", "30 pages, cut off, gamma 0.9, 2000 episodes", 100),
+        ("horizons", "loans, chance within 12 months, 500 episodes", 100),
+        ("waits", "lognormal 2, 5000 episodes", 50),
+        ("waits", "exponential, 5000 episodes", 100),
         ("rare", "one step, 100 episodes", 200),
         ("rare", "funnel, cut off, gamma 1, 200 episodes", 100),
         ("small", "exponential rewards, 10 episodes", 100),
@@ -146,6 +149,7 @@ def test_simulations_meet_their_targets(part, title, runs):
 def test_disagree_marks_the_states_whose_past_matters(api):
     table = api.compare(calibration.hidden_log(np.random.default_rng(0), 400, 1.0))
     assert table.select("state", "disagree").rows() == [("ad", True), ("search", True), ("shop", False)]
+    assert table["adp_low"].is_nan().to_list() == [True, True, False]
 
 
 def test_rounding_is_neither_scatter_nor_disagreement(api):
@@ -227,6 +231,11 @@ def values(api):
 ROWS = pl.DataFrame(
     {"episode": [7, 3, 7, 3, 7], "state": list("abbac"), "reward": [0, 10, 20, 30, 40], "time": [0, 0, 1, 3, 5]}
 )
+# A wait of t pays (1 - 0.5^t) / ln 2, and discounts what follows by 0.5^t.
+BY_TIME = [(1 - 0.5**t) / np.log(2) + 0.5**t * after - v for t, after, v in [(1, 2, 4), (3, 4, 2), (4, 1, 2)]] + [
+    NAN,
+    -1,
+]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +244,7 @@ ROWS = pl.DataFrame(
         ({"finished": "all"}, [0 + 1 - 4, 10 + 2 - 2, 20 + 0.5 - 2, 30 - 4, 40 - 1]),
         ({"finished": ["c"]}, [-3, 10, 18.5, NAN, 39]),
         ({"stop_at": ["b"]}, [-3, 10 - 2, 20 - 2, NAN, NAN]),
-        ({"finished": ["c"], "reward": prl.elapsed("time", until=9)}, [1 + 1 - 4, 3 + 2 - 2, 4 + 0.5 - 2, NAN, -1]),
+        ({"finished": ["c"], "reward": prl.elapsed("time", until=9)}, BY_TIME),
     ],
 )
 def test_td_errors_come_in_source_order(api, values, roles, expected):

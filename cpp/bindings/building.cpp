@@ -91,6 +91,13 @@ void register_building(py::module_& module) {
     auto places = released(threads, [&](Team& team) { return search_groups(first, sorted, group, value, team); });
     return give(places);
   });
+  module.def("find_outcomes",
+             [](const py::tuple& model, const py::array& pairs, const py::array& targets, int threads) {
+               const Table table = table_of(model);
+               const auto pair = view<Index>(pairs), target = view<Index>(targets);
+               auto places = released(threads, [&](Team& team) { return find_outcomes(table, pair, target, team); });
+               return give(places);
+             });
   module.def("find_pairs", [](const py::tuple& model, const py::array& states, const py::array& actions, int threads) {
     const Table table = table_of(model);
     const auto state = view<Index>(states), action = view<Index>(actions);

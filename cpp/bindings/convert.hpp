@@ -25,6 +25,11 @@ View<T> view(py::handle object) {
   return {static_cast<const T*>(array.data()), static_cast<std::size_t>(array.size())};
 }
 
+template <class T>
+View<T> view_if_any(py::handle object) {
+  return object.is_none() ? View<T>() : view<T>(object);
+}
+
 // Hands the memory to NumPy without copying.
 template <class Owner, class T>
 py::array_t<T> give(std::unique_ptr<Owner> owner, std::span<T> items) {
@@ -59,8 +64,9 @@ inline Steps steps_of(const py::tuple& steps) {
   } else if (!steps[2].is_none()) {
     actions.narrow = view<std::uint8_t>(steps[2]).data();
   }
-  return {view<Count>(steps[0]),  view<Index>(steps[1]), actions, view<double>(steps[3]), view<Index>(steps[4]),
-          steps[5].cast<Index>(), steps[6].cast<Index>()};
+  return {view<Count>(steps[0]),  view<Index>(steps[1]),         actions,
+          view<double>(steps[3]), view<Index>(steps[4]),         steps[5].cast<Index>(),
+          steps[6].cast<Index>(), view_if_any<double>(steps[7]), view_if_any<double>(steps[8])};
 }
 
 inline Table table_of(const py::tuple& table) {
@@ -89,6 +95,7 @@ auto released(int threads, const Work& work) {
 
 void register_building(py::module_& module);
 void register_counting(py::module_& module);
+void register_horizon(py::module_& module);
 void register_influence(py::module_& module);
 void register_learning(py::module_& module);
 void register_sampling(py::module_& module);

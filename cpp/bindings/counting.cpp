@@ -34,7 +34,7 @@ void register_counting(py::module_& module) {
     const Steps steps = steps_of(log);
     const Completion completion{view<Count>(stop), view<double>(tail)};
     Sums sums = released(threads, [&](Team& team) { return sum_returns(steps, completion, gamma, first_visit, team); });
-    return py::make_tuple(give(sums.total), give(sums.episodes));
+    return py::make_tuple(give(sums.total), give(sums.episodes), give(sums.of_episodes));
   });
   module.def("recurrence", [](const py::array& row_array, const py::array& factor_array) {
     const auto given = view<double>(row_array), factor = view<double>(factor_array);

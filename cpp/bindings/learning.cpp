@@ -45,8 +45,8 @@ void register_learning(py::module_& module) {
   });
   module.def("linear_td", [](const py::tuple& log, const py::tuple& rows, double alpha, double gamma, double lam) {
     const Steps steps = steps_of(log);
-    const Features features{view<double>(rows[0]), rows[1].is_none() ? View<Index>() : view<Index>(rows[1]),
-                            rows[0].cast<py::array>().shape(1), rows[2].cast<Count>()};
+    const Features features{view<double>(rows[0]), view_if_any<Index>(rows[1]), rows[0].cast<py::array>().shape(1),
+                            rows[2].cast<Count>()};
     auto weights = released(1, [&](Team& team) { return linear_td(steps, features, alpha, gamma, lam, team); });
     return give(weights);
   });

@@ -14,6 +14,7 @@ PYBIND11_MODULE(_native, module) {
   });
   register_building(module);
   register_counting(module);
+  register_horizon(module);
   register_influence(module);
   register_learning(module);
   register_sampling(module);

@@ -111,20 +111,24 @@ inline void sort_groups(std::span<Count> rows, View<Count> offsets, View<Count> 
   });
 }
 
+// A binary search with no branch on the comparison, which could not be predicted.
+template <class IsBefore>
+Index first_not(Index begin, Index end, const IsBefore& is_before) {
+  for (Index size = end - begin; size > 0;) {
+    const Index half = size / 2;
+    begin += (size - half) & -static_cast<Index>(is_before(begin + half));
+    size = half;
+  }
+  return begin;
+}
+
 // For each value, how many entries of `sorted` come before it: all of earlier groups, and the smaller of its own.
 inline Vector<Index> search_groups(View<Index> first, View<double> sorted, View<Index> group, View<double> value,
                                    Team& team) {
   Vector<Index> places(group.size());
   team.ranges(length(group), 1 << 15, [&](Count begin, Count end) {
     for (Count i = begin; i < end; ++i) {
-      // Written without a branch on the comparison, which could not be predicted.
-      Index place = first[group[i]];
-      for (Index size = first[group[i] + 1] - place; size > 0;) {
-        const Index half = size / 2;
-        place += (size - half) & -static_cast<Index>(sorted[place + half] < value[i]);
-        size = half;
-      }
-      places[i] = place;
+      places[i] = first_not(first[group[i]], first[group[i] + 1], [&](Index k) { return sorted[k] < value[i]; });
     }
   });
   return places;
@@ -146,6 +150,21 @@ inline Vector<Index> find_pairs(const Table& table, View<Index> state, View<Inde
     }
   });
   return pairs;
+}
+
+// The place of each step among a table's outcomes, which are sorted by next state with endings second.
+inline Vector<Index> find_outcomes(const Table& table, View<Index> pair, View<Index> target, Team& team) {
+  const auto rank = [](Index to) {
+    return (static_cast<std::uint32_t>(to) << 1) ^ static_cast<std::uint32_t>(to >> 31);
+  };
+  Vector<Index> places(pair.size());
+  team.ranges(length(pair), 1 << 15, [&](Count begin, Count end) {
+    for (Count i = begin; i < end; ++i) {
+      places[i] = first_not(table.first_outcome[pair[i]], table.first_outcome[pair[i] + 1],
+                            [&](Index k) { return rank(table.target[k]) < rank(target[i]); });
+    }
+  });
+  return places;
 }
 
 }  // namespace prl

@@ -43,6 +43,7 @@ struct Steps {
   View<double> reward;
   View<Index> last;
   Index n_states, n_actions;
+  View<double> duration, discount;  // may be empty; a step's discount stands in for gamma
 
   Count episodes() const { return length(last); }
   Count size() const { return length(state); }

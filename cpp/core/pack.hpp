@@ -36,9 +36,10 @@ struct alignas(8 * std::min(Lanes, 8)) Pack {
 };
 
 // Rows of a matrix that are worked on side by side: the same column of each lies in one pack.
+template <int Lanes = 8>
 class RowBlock {
  public:
-  static constexpr int lanes = 8;
+  static constexpr int lanes = Lanes;
   using Column = Pack<lanes>;
 
   static Count blocks_in(Count rows) { return (rows + lanes - 1) / lanes; }

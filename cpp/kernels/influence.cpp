@@ -115,14 +115,17 @@ Vector<double> td_errors(const Steps& steps, View<double> value, double gamma, c
     const double *v = padded.data(), *reward = steps.reward.data() + first;
     const Index* state = steps.state.data() + first;
     double* error = errors.data() + first;
-    if (reweighting.stratum.empty()) {
+    if (reweighting.stratum.empty() && steps.discount.empty()) {
       for (Count i = 0; i < size; ++i) error[i] = reward[i] + gamma * v[ahead[i]] - v[state[i]];
       return;
     }
     for (Count i = 0; i < size; ++i) {
-      const Index stratum = reweighting.stratum[first + i];
-      const double scale = reweighting.scale[stratum], paid = reweighting.scales_reward ? scale * reward[i] : reward[i];
-      error[i] = paid + scale * gamma * v[ahead[i]] + reweighting.shift[stratum] - v[state[i]];
+      const bool is_reweighted = !reweighting.stratum.empty();
+      const double scale = is_reweighted ? reweighting.scale[reweighting.stratum[first + i]] : 1;
+      const double shift = is_reweighted ? reweighting.shift[reweighting.stratum[first + i]] : 0;
+      const double discount = steps.discount.empty() ? gamma : steps.discount[first + i];
+      const double paid = reweighting.scales_reward ? scale * reward[i] : reward[i];
+      error[i] = paid + scale * discount * v[ahead[i]] + shift - v[state[i]];
     }
   };
   team.ranges(steps.size(), step_grain,
@@ -216,10 +219,10 @@ Vector<double> power_sums(View<double> matrix, Count rows, Count columns, double
 Vector<double> sparse_product(View<double> dense, Count rows, const Entries& sparse, Team& team) {
   Vector<double> product(rows * sparse.n_columns);
   const Count grain = 1 + step_grain / (length(sparse.entry) + sparse.n_rows + sparse.n_columns + 1);
-  team.ranges(RowBlock::blocks_in(rows), grain, [&](Count begin, Count end) {
-    Vector<RowBlock::Column> from(sparse.n_rows), to;
+  team.ranges(RowBlock<>::blocks_in(rows), grain, [&](Count begin, Count end) {
+    Vector<RowBlock<>::Column> from(sparse.n_rows), to;
     for (Count number = begin; number < end; ++number) {
-      const RowBlock block(number, rows);
+      const RowBlock<> block(number, rows);
       for (Count i = 0; i < sparse.n_rows; ++i) from[i] = block.read(dense.data(), sparse.n_rows, i);
       to.assign(sparse.n_columns, {});
       with_wide_vectors([&] {

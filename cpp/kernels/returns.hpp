@@ -16,6 +16,7 @@ struct Completion {
 struct Sums {
   Vector<double> total;
   Vector<Count> episodes;
+  Vector<double> of_episodes;  // the return from each episode's first step
 };
 
 Sums sum_returns(const Steps& steps, const Completion& completion, double gamma, bool first_visit, Team& team);

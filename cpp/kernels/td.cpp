@@ -71,7 +71,8 @@ void td_lambda(const Steps& steps, double* values, double gamma, double lam, con
     prefetch(values + soon);
     traces.fetch(soon);
     visit(state);
-    td_step(values, state, steps.reward[t], value_slot(target), gamma, alpha_of, lam, traces);
+    const double discount = steps.discount.empty() ? gamma : steps.discount[t];
+    td_step(values, state, steps.reward[t], value_slot(target), discount, alpha_of, lam, traces);
     poll(1 + traces.live());
   };
   for_each_step(steps, step, [&] { traces.clear(); });
@@ -81,18 +82,18 @@ void td_lambda(const Steps& steps, double* values, double gamma, double lam, con
 
 void td(const Steps& steps, double* values, View<Count> earlier_visits, const StepSize& alpha, double gamma, double lam,
         Count passes, Team& team) {
-  const bool counts = !alpha.is_constant();
+  const bool counts = !alpha.is_constant(), is_plain = lam == 0 && steps.discount.empty();
   Vector<Count> visits(earlier_visits.begin(), counts ? earlier_visits.end() : earlier_visits.begin());
-  Vector<double> latest(lam > 0 && counts ? steps.n_states : 0);
-  Traces traces(lam > 0 ? steps.n_states : 0);
+  Vector<double> latest(!is_plain && counts ? steps.n_states : 0);
+  Traces traces(!is_plain ? steps.n_states : 0);
   const auto constant = [size = alpha.constant](Index) { return size; };
   const auto counted = [alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); };
   CancellationPoll poll(team);
   for (Count pass = 0; pass < passes; ++pass) {
     poll(1 + steps.size());
-    if (lam == 0 && counts) {
+    if (is_plain && counts) {
       td_zero(steps, values, gamma, counted, team);
-    } else if (lam == 0) {
+    } else if (is_plain) {
       td_zero(steps, values, gamma, constant, team);
     } else if (counts) {
       const auto visit = [&](Index state) { latest[state] = counted(state); };

@@ -8,7 +8,7 @@
 namespace prl {
 namespace {
 
-using Lanes = RowBlock::Column;
+using Lanes = RowBlock<>::Column;
 
 constexpr int most_iterations = 60;
 
@@ -155,7 +155,7 @@ class BlockSolver {
     if (Elimination::suits(chain.moves)) give_up_lanes();
   }
 
-  void solve(const RowBlock& block, const double* rewards, double* values) {
+  void solve(const RowBlock<>& block, const double* rewards, double* values) {
     double size = read(block, rewards);
     if (!single_ && !lanes_.solve(x_)) {
       give_up_lanes();
@@ -167,7 +167,7 @@ class BlockSolver {
 
  private:
   // Scales the rewards to at most 1, so that their squares stay in range, and returns the scale.
-  double read(const RowBlock& block, const double* rewards) {
+  double read(const RowBlock<>& block, const double* rewards) {
     const double size =
         largest_magnitude({rewards + block.first() * n_, rewards + (block.first() + block.size()) * n_});
     const double scale = size > 1e-300 ? 1 / size : 0;
@@ -202,7 +202,7 @@ class BlockSolver {
 Vector<double> solve_many(const Table& table, double gamma, View<double> rewards, Count rows, Team& team) {
   const OrderedChain chain(table, gamma, team);
   Vector<double> values(rewards.size());
-  const Count blocks = RowBlock::blocks_in(rows), tasks = team.parts(blocks, 1);
+  const Count blocks = RowBlock<>::blocks_in(rows), tasks = team.parts(blocks, 1);
   const Count grain = std::max((blocks + tasks - 1) / tasks, 1 + (Count{1} << 12) / (length(table.target) + 1));
   team.ranges(blocks, grain, [&](Count begin, Count end) {
     BlockSolver solver(chain, team);

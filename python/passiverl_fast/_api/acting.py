@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from .. import _checks as checks
+from .._chain.reasons import unobserved
 from .._estimators import sampling
 from .._estimators.q_learning import by_acting, from_log
 from .._estimators.step_sizes import Alpha
 from .._kernels import BackendName, select
+from .._kernels.arrays import Array
 from .._log.gymnasium import recorded_columns
 from .._model.policy import Policy
 from .episodes import Episodes
@@ -87,13 +89,32 @@ def q_learning(
             if (episodes, seed, max_steps) != (None, None, None):
                 raise ValueError("episodes, seed and max_steps are for acting in a model; a log takes passes")
             log = in_memory(log_or_mdp, "q_learning")
-            states, actions, learned = log.labels, log.actions, from_log(log, alpha, gamma, passes, chosen)
+            starts: Array = log.by_state.starts
+            states, actions, learned = (
+                log.labels,
+                log.actions,
+                from_log(log, alpha, log.conventions.constant_gamma(gamma, "q_learning"), passes, chosen),
+            )
         else:
             model = playable(checks.instance("log_or_mdp", log_or_mdp, MDP, "Episodes or an MDP"), chosen)
             if episodes is None or passes != 1:
                 raise ValueError("acting in a model takes episodes, the number to play, and not passes")
             states, actions, episodes = model.states, model.actions, checks.whole("episodes", episodes, 1)
+            starts = model.start_chances()
             learned = by_acting(model, alpha, gamma, epsilon, episodes, checks.seed_of(seed), max_steps, chosen)
     pairs, q, best, values, visits = learned
+    why = unobserved(np.flatnonzero(np.isnan(values)))
     policy = Policy(states, actions, pairs.action, best)
-    return ActionValues("q_learning", gamma, states, values, policy, visits, np.zeros(len(values)), pairs, q)
+    return ActionValues(
+        "q_learning",
+        gamma,
+        states,
+        values,
+        policy,
+        visits,
+        np.zeros(len(values)),
+        pairs,
+        q,
+        _starts=starts,
+        _reasons=why,
+    )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -16,10 +17,12 @@ from .._labels.labels import Label, Labels, frozen
 from .._labels.roles import listing_roles
 from .._log.assembly import assemble, read_log
 from .._log.data import LogData
+from .._log.matching import refuse_unclear
 from .._log.ordering import integer_keys
 from .._log.roles import LogRoles
-from .._log.rows import Points, Rows, refuse_unmatched
+from .._log.rows import Points, Rows
 from .._log.sources import as_points, minari_columns, trial_columns
+from .._log.times import Clock, Elapsed, TimeRoles
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +41,7 @@ class Episodes:
     def from_arrays(
         cls,
         state: Column,
-        reward: Column,
+        reward: Column | Elapsed,
         *,
         action: Column | None = None,
         next_state: Column | None = None,
@@ -47,36 +50,52 @@ class Episodes:
         episode: Column | None = None,
         finished: str | Iterable[Label] | None = None,
         states: Iterable[Label] | None = None,
+        time: Column | float | None = None,
+        until: Any = None,
+        unit: str | None = None,
+        time_format: str | None = None,
     ) -> Self:
         """A log with one entry for each step.
 
         Say which episodes finished with `terminated` or `truncated` flags, or with `finished`: "all", "none" or the
         labels that finished episodes end in. Without `episode`, the flags mark the boundaries. An (n, d) float
         array of states is a log of vectors, for `linear_td`. `states` declares labels that may not occur.
+        `time` is an array of times or how long every row lasts, and `until` one time, "last" or an array. With an
+        array of times, `reward` may be `elapsed("time")`.
         """
+        if isinstance(reward, Elapsed) and (time is None or isinstance(time, Real)):
+            raise ValueError("a reward of elapsed needs an array in time")
+        timing = TimeRoles.checked(reward, time, until, unit, time_format)
+        times = {
+            name: values
+            for name, values in (("time", timing.time), ("until", timing.until))
+            if isinstance(values, Sized) and not isinstance(values, str)
+        }
         n_rows = checks.same_length(
             state=checks.column("state", state),
-            reward=checks.column("reward", reward),
+            reward=None if isinstance(reward, Elapsed) else checks.column("reward", reward),
             action=action,
             next_state=next_state,
             terminated=terminated,
             truncated=truncated,
             episode=episode,
+            **times,
         )
         rows = Rows(
             state=as_points(state),
-            reward=checks.finite_numbers("reward", reward),
+            reward=reward if isinstance(reward, Elapsed) else checks.finite_numbers("reward", reward),
+            time=_time_of_arrays(times, timing, isinstance(reward, Elapsed)),
             action=None if isinstance(as_points(action), Points) else action,
             next_state=as_points(next_state),
             terminated=None if terminated is None else checks.flags("terminated", terminated),
             truncated=None if truncated is None else checks.flags("truncated", truncated),
             episode=None if episode is None else integer_keys("episode", episode),
-            finished=finished,
+            finished=list(finished) if isinstance(finished, Iterator) else finished,
             states=states,
             episode_at=lambda row: checks.show(list(episode)[row]),  # type: ignore[arg-type]
         )
         data = assemble(rows, n_rows)
-        refuse_unmatched(rows.unmatched, data.states)
+        refuse_unclear(rows.found, data.states.listing())
         return cls(_built(data))
 
     @classmethod
@@ -84,9 +103,10 @@ class Episodes:
     def from_table(cls, source: Any, **roles: Unpack[LogRoles]) -> Self:
         """A log from a file, a glob, or a pandas, Polars or Arrow table.
 
-        Each role names a column, or several for `episode`, `state`, `next_state` and `order`. All but `order`
+        Each role names a column, or several for `episode`, `state`, `next_state` and `order`. The first seven
         default to the column of their own name; False ignores it. `reward` may also be a number, `{state: reward}`
-        or `elapsed(...)`. `stop_at` finishes an episode with its first row in one of those states.
+        or `elapsed(...)`. `stop_at` finishes an episode with its first row in one of those states. `time` is a column
+        of times or how long every row lasts, and `until` says when watching stopped.
         """
         return cls(_built(read_log(source, roles)))
 
@@ -153,6 +173,14 @@ class Episodes:
             f"{len(states):,} states" if isinstance(states, Labels) else f"vectors of {states.vectors.shape[1]} floats"
         )
         return f"<Episodes: {len(self):,} episodes ({self.n_finished:,} finished), {self.n_steps:,} steps, {over}>"
+
+
+def _time_of_arrays(times: dict[str, Any], timing: TimeRoles, is_elapsed: bool) -> Clock | float | None:
+    if "time" not in times:
+        return None if timing.time is None else checks.positive("time", timing.time)
+    from .._io import batch_of
+
+    return Clock.read(batch_of(**times), "time", "until" if "until" in times else None, timing, is_elapsed)
 
 
 def _built(data: LogData) -> LogData:

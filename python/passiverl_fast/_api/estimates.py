@@ -8,38 +8,65 @@ from typing import Literal
 import numpy as np
 
 from .. import _checks as checks
+from .._chain.reasons import reasons, unobserved
+from .._errors import InputError
 from .._estimators import td as temporal_difference
 from .._estimators.adp import Adp
 from .._estimators.direct import Direct
+from .._estimators.direct_horizon import DirectWithinHorizon
 from .._estimators.step_sizes import Alpha
 from .._kernels import BackendName, select
 from .._labels.labels import Label
 from .episodes import Episodes
-from .logs import Scan, any_log
+from .logs import Scan, any_log, in_memory
 from .mdp import EstimatedMDP, counts_of
 from .results import Estimate, Result, learned_by
+
+
+def checked_horizon(horizon: float | None) -> float | None:
+    return None if horizon is None else checks.positive("horizon", horizon)
 
 
 def direct_utility(
     log: Episodes | Scan,
     *,
     gamma: float = 1.0,
+    horizon: float | None = None,
     first_visit: bool = False,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> Estimate:
     """The mean reward-to-go of each state's visits, or of its first visit in each episode.
 
-    Cut-off returns are completed with what `adp` expects after them.
+    `horizon` counts only the reward within that time, or that many steps if the log has no time; visits that were
+    not watched for so long are shared among those that were. Without it, cut-off returns are completed with what
+    `adp` expects after them.
     """
-    gamma, source = checks.fraction("gamma", gamma), any_log(log)
+    gamma, horizon, source = checks.fraction("gamma", gamma), checked_horizon(horizon), any_log(log)
     if not isinstance(first_visit, bool | np.bool_):
         raise TypeError(f"first_visit must be True or False, not {checks.show(first_visit)}")
     with select(backend, threads) as chosen:
-        values, extrapolated = Direct(source, gamma, bool(first_visit), chosen).reported
-        by_state = source.count_states(chosen)
+        direct: Direct | DirectWithinHorizon
+        if horizon is None:
+            direct = Direct(source, gamma, bool(first_visit), chosen)
+        else:
+            direct = DirectWithinHorizon(
+                in_memory(log, "the direct estimate within a horizon"), gamma, horizon, bool(first_visit), chosen
+            )
+        reported, by_state = direct.reported, source.count_states(chosen)
+        why = reasons(reported, by_state, source.conventions_of(chosen), source, horizon is not None)
     return Estimate(
-        "direct_utility", gamma, by_state.states, values, by_state.visits, extrapolated, first_visit=bool(first_visit)
+        "direct_utility",
+        gamma,
+        by_state.states,
+        reported.values,
+        by_state.visits,
+        reported.extrapolated,
+        first_visit=bool(first_visit),
+        horizon=horizon,
+        _start_value=direct.start_value,
+        _starts=by_state.starts,
+        _reasons=why,
     )
 
 
@@ -55,24 +82,40 @@ def adp(
     log: Episodes | Scan | EstimatedMDP,
     *,
     gamma: float = 1.0,
+    horizon: float | None = None,
     tol: float | None = None,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> Estimate:
     """The values of the recorded behaviour in the estimated model (Russell and Norvig, passive ADP).
 
-    It makes the most of a log, provided that the state holds all that matters; `compare` tests that.
+    It makes the most of a log, provided that the state holds all that matters; `compare` tests that. `horizon`
+    counts only the reward within that time, or that many steps if the log has no time.
     """
-    gamma, tol = checks.fraction("gamma", gamma), None if tol is None else checks.positive("tol", tol)
+    gamma, horizon = checks.fraction("gamma", gamma), checked_horizon(horizon)
+    tol = None if tol is None else checks.positive("tol", tol)
+    if tol is not None and horizon is not None:
+        raise InputError("give {horizon} or {tol}, not both: values within a horizon have no error bound")
     with select(backend, threads) as chosen:
         if isinstance(log, EstimatedMDP):
-            fitted = Adp(counts_of(log), gamma, tol, chosen)
+            source, fitted = None, Adp(counts_of(log), gamma, horizon, tol, chosen)
         else:
-            fitted = Adp.of(
-                any_log(log, "Episodes, a scan or an estimated model; evaluate takes a known model"), gamma, tol, chosen
-            )
-    (values, extrapolated), by_state = fitted.reported, fitted.counts.by_state
-    return Estimate("adp", gamma, by_state.states, values, by_state.visits, extrapolated, fitted.error_bound)
+            source = any_log(log, "Episodes, a scan or an estimated model; evaluate takes a known model")
+            fitted = Adp.of(source, gamma, horizon, tol, chosen)
+    reported, by_state = fitted.reported, fitted.counts.by_state
+    why = reasons(reported, by_state, fitted.counts.conventions, source, horizon is not None)
+    return Estimate(
+        "adp",
+        gamma,
+        by_state.states,
+        reported.values,
+        by_state.visits,
+        reported.extrapolated,
+        fitted.error_bound,
+        horizon=horizon,
+        _starts=by_state.starts,
+        _reasons=why,
+    )
 
 
 def td(
@@ -96,5 +139,15 @@ def td(
     with select(backend, threads) as chosen:
         earlier = learned_by(initial) if isinstance(initial, Result) else temporal_difference.before_learning(initial)
         learned = temporal_difference.td(any_log(log), earlier, alpha, gamma, lam, passes, chosen)
-    states, visits = learned.by_state.states, learned.by_state.visits
-    return Estimate("td", gamma, states, learned.values, visits, np.zeros(len(states)), _learned=learned)
+    by_state, unknown = learned.by_state, learned.hidden[np.isnan(learned.values[learned.hidden])]
+    return Estimate(
+        "td",
+        gamma,
+        by_state.states,
+        learned.values,
+        by_state.visits,
+        np.zeros(len(learned.values)),
+        _learned=learned,
+        _starts=by_state.starts,
+        _reasons=unobserved(unknown),
+    )

@@ -67,5 +67,7 @@ def linear_td(
         raise TypeError(f"features must be a function or tiles(...), not {checks.show(features)}")
     states = as_states(list(log.states) if isinstance(log.states, Labels) else log.states)
     with select(backend, threads) as chosen, nullcontext() if threads is None else threadpool_limits(chosen.threads):
-        weights, is_seen = fit_weights(data, states, features, gamma, lam, alpha, chosen)
+        weights, is_seen = fit_weights(
+            data, states, features, data.conventions.constant_gamma(gamma, "linear_td"), lam, alpha, chosen
+        )
     return LinearValues(weights, gamma, features, states.shape[1], is_seen)

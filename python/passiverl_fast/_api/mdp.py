@@ -175,9 +175,11 @@ def counts_of(mdp: EstimatedMDP) -> Counts:
 
 
 def playable(mdp: MDP, backend: Backend) -> Model:
-    """In an estimated model a step into the unknown stays put, as it does for any discount."""
+    """In an estimated model a step into the unknown stays put, as it does within any horizon."""
     if isinstance(mdp, EstimatedMDP):
-        return Model(mdp.states, mdp._counts.actions, fit(mdp._counts, 0.0, backend).table)
+        return Model(
+            mdp.states, mdp._counts.actions, fit(mdp._counts, 1.0, backend, has_horizon=True, tails=False).table
+        )
     return model_of(mdp)
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._chain.reasons import Reason
 from .._checks import show
+from .._estimators.starts import start_value
 from .._estimators.td import Learned
 from .._kernels.arrays import Array, Floats, Integers, Table
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, UnknownLabel
+from .._model.assembly import Model
 from .._model.policy import Policy
 from .._present import tables
 
@@ -40,6 +44,15 @@ class Result(ReadOnly):
     gamma: float
     states: Labels
     values: Floats
+    _starts: Array | Model = field(kw_only=True)  # how often episodes start in each state, or a model that says
+    _reasons: Sequence[Reason] = field(kw_only=True, default=())
+
+    @property
+    def start_value(self) -> float:
+        """The mean value of where episodes start. It is NaN if over a tenth of them start in unknown states."""
+        return start_value(
+            self.values, self._starts.start_chances() if isinstance(self._starts, Model) else self._starts
+        )
 
     def __getitem__(self, state: Label) -> float:
         return float(self.values[self.states.code(state)])
@@ -101,11 +114,16 @@ class Result(ReadOnly):
         bound = getattr(self, "error_bound", None)
         return f"{self._title()}, {len(self):,} states" + ("" if bound is None else f", solved to within {bound:.2g}")
 
+    def _notes(self) -> list[str]:
+        return [
+            f"Unknown: {tables.some_states(self.states, each.states)}, as {each.spelled()}" for each in self._reasons
+        ]
+
     def __repr__(self) -> str:
-        return tables.as_text(self._caption(), self._rows())
+        return tables.as_text(self._caption(), self._rows(), self._notes())
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self._caption(), self._rows())
+        return tables.as_html(self._caption(), self._rows(), self._notes())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +139,17 @@ class Estimate(Result):
     extrapolated: Floats
     error_bound: float | None = None
     first_visit: bool = False
+    horizon: float | None = None
     _learned: Learned | None = None
+    _start_value: float | None = None
+
+    @property
+    def start_value(self) -> float:
+        """The mean value of where episodes start; for `direct_utility`, the mean return from their first rows."""
+        return super().start_value if self._start_value is None else self._start_value
+
+    def _title(self) -> str:
+        return super()._title() + ("" if self.horizon is None else f", horizon {self.horizon:.12g}")
 
     def _numbers(self) -> dict[str, Array]:
         return {"value": self.values, "visits": self.visits, "extrapolated": self.extrapolated}
@@ -131,6 +159,10 @@ def learned_by(result: Result) -> Learned:
     if not isinstance(result, Estimate) or result._learned is None:
         raise TypeError(f"initial can go on from a result of td, but not of {result.method}; pass its to_dict()")
     return result._learned
+
+
+def reasons_of(result: Result) -> Sequence[Reason]:
+    return result._reasons
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,6 +190,7 @@ class Solution(Control):
     extrapolated: Floats | None
     _table: Table
     _ahead: Floats  # the values that the last backup looked ahead to
+    _step_gamma: float  # the discount that goes with the table
 
     def q(self, state: Label, action: Label) -> float:
         """The value of taking the action once and then following the policy."""
@@ -170,7 +203,7 @@ class Solution(Control):
         target, weight = self._table.target[outcomes], self._table.weight[outcomes]
         with np.errstate(invalid="ignore"):
             ahead = np.where(target < 0, 0.0, self._ahead[np.maximum(target, 0)])
-            return float(weight @ (self._table.reward[outcomes] + self.gamma * ahead) / weight.sum())
+            return float(weight @ (self._table.reward[outcomes] + self._step_gamma * ahead) / weight.sum())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

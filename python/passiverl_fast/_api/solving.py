@@ -9,8 +9,11 @@ import numpy as np
 from .. import _checks as checks
 from .._chain.chain import Chain
 from .._chain.cutoffs import fit
+from .._chain.reasons import reasons
 from .._errors import InputError
 from .._kernels import Backend, BackendName, select
+from .._kernels.arrays import Array
+from .._model.assembly import Model
 from .._model.policy import Policy, choices_of_pairs, read_policy
 from .._model.solving import sweep
 from .mdp import MDP, EstimatedMDP, counts_of, model_of
@@ -25,28 +28,47 @@ def _solution(
     gamma, optimising = checks.fraction("gamma", gamma), method == "value_iteration"
     if sweeps is not None and tol is not None:
         raise InputError("give {sweeps} or {tol}, not both: a fixed number of sweeps has no error bound")
-    if isinstance(mdp, EstimatedMDP):
-        counts = counts_of(mdp)
-        chain, actions, visits = (
-            fit(counts, gamma, backend, optimising=optimising),
-            counts.actions,
-            counts.by_state.visits,
-        )
+    sweeps, tol = (
+        None if sweeps is None else checks.whole("sweeps", sweeps),
+        None if tol is None else checks.positive("tol", tol),
+    )
+    counts = counts_of(mdp) if isinstance(mdp, EstimatedMDP) else None
+    starts: Array | Model
+    if counts is None:
+        starts = model_of(mdp)
+        chain, actions = Chain(starts.states, starts.table, gamma, backend, _NO_STATES), starts.actions
     else:
-        states, actions, table, _ = model_of(mdp)
-        chain, visits = Chain(states, table, gamma, backend, _NO_STATES), None
-    choices = None if optimising else read_policy(policy, chain.states, actions, chain.table)
+        chain = fit(counts, gamma, backend, has_horizon=sweeps is not None, tails=sweeps is None, optimising=optimising)
+        actions, starts = counts.actions, counts.by_state.starts
+    choices = None if optimising else read_policy(policy, chain.states, actions, chain.table_of_states)
+    followed = None if choices is None else chain.with_tails(choices)
     bound: float | None = None
     if sweeps is None:
-        values, pairs, bound = chain.values(choices, None if tol is None else checks.positive("tol", tol))
+        values, pairs, bound = chain.values(followed, tol)
         ahead = values
     else:
-        values, ahead, pairs = sweep(chain.table, choices, gamma, checks.whole("sweeps", sweeps), backend)
-    extrapolated = None
-    if visits is not None:
-        values, extrapolated = chain.report(values, chain.extrapolated(choices or choices_of_pairs(pairs)))
-    chosen = Policy(chain.states, actions, chain.table.action, choices or pairs)
-    return Solution(method, gamma, chain.states, values, chosen, bound, visits, extrapolated, chain.table, ahead)
+        values, ahead, pairs = sweep(chain.table, followed, chain.step_gamma, sweeps, backend)
+    visits, extrapolated, why = None, None, []
+    if counts is not None:
+        reported = chain.report(values, chain.doubts(followed or choices_of_pairs(pairs), values, sweeps))
+        values, visits, extrapolated = reported.values, counts.by_state.visits, reported.extrapolated
+        why = reasons(reported, counts.by_state, counts.conventions, None, False)
+    chosen = Policy(chain.states, actions, chain.table.action, choices or pairs[: len(values)])
+    return Solution(
+        method,
+        gamma,
+        chain.states,
+        values,
+        chosen,
+        bound,
+        visits,
+        extrapolated,
+        chain.table,
+        ahead,
+        chain.step_gamma,
+        _starts=starts,
+        _reasons=why,
+    )
 
 
 def evaluate(

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
 from .. import _checks as checks
+from .._errors import InputError
 from .._inference.comparison import Comparison
 from .._kernels import BackendName, select
 from .._kernels.arrays import Array, Floats, scattered
 from .._labels.columns import frame_of, label_columns
 from .episodes import Episodes
+from .estimates import checked_horizon
 from .logs import in_memory
 from .results import Estimate, Result
 
@@ -19,38 +21,72 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@overload
+def interval(
+    log: Episodes,
+    estimate: Estimate,
+    level: float = ...,
+    *,
+    of: Literal["states"] = ...,
+    backend: BackendName = ...,
+    threads: int | None = ...,
+) -> tuple[Floats, Floats]: ...
+@overload
+def interval(
+    log: Episodes,
+    estimate: Estimate,
+    level: float = ...,
+    *,
+    of: Literal["start"],
+    backend: BackendName = ...,
+    threads: int | None = ...,
+) -> tuple[float, float]: ...
 def interval(
     log: Episodes,
     estimate: Estimate,
     level: float = 0.95,
     *,
+    of: str = "states",
     backend: BackendName = "native",
     threads: int | None = None,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats] | tuple[float, float]:
     """Confidence limits (low, high) for an estimate by `direct_utility` or `adp` from the same log.
 
-    Episodes, not visits, are taken as independent. The limits are NaN for a state seen in fewer than 10 episodes,
-    one whose episodes hardly ever differ, or one whose extrapolated share is above 0.01.
+    They are arrays in the order of the states or, with `of="start"`, two numbers for the start value. Episodes, not
+    visits, are taken as independent. The limits are NaN for a state seen in fewer than 10 episodes, one whose
+    episodes hardly ever differ, or one whose extrapolated share is above 0.01; and ADP's where it disagrees with
+    the direct estimate.
     """
     data = in_memory(log, "interval")
     if checks.instance("estimate", estimate, Result, "a result").method not in ("direct_utility", "adp"):
         raise ValueError(f"interval is for direct_utility and adp, not for {estimate.method}")
     if not 0 < checks.number("level", level) < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    if of not in ("states", "start"):
+        raise ValueError(f'of must be "states" or "start", not {checks.show(of)}')
+    not_its_own = ValueError("the estimate was not made from this log")
+    if estimate.states != data.labels or not np.array_equal(estimate.visits, data.by_state.visits):
+        raise not_its_own
     with select(backend, threads) as chosen:
-        if estimate.states == data.labels and np.array_equal(estimate.visits, data.by_state.visits):
-            comparison, is_adp = (
-                Comparison(data, estimate.gamma, estimate.first_visit, chosen),
-                estimate.method == "adp",
-            )
-            own = comparison.adp if is_adp else comparison.direct
-            if comparison.agree(estimate.values, own.reported.values, estimate.error_bound or 0.0):
-                return comparison.adp_limits(level) if is_adp else comparison.direct_limits(level)
-    raise ValueError("the estimate was not made from this log")
+        comparison, is_adp = (
+            Comparison(data, estimate.gamma, estimate.horizon, estimate.first_visit, chosen),
+            estimate.method == "adp",
+        )
+        own = comparison.adp if is_adp else comparison.direct
+        if not comparison.agree(estimate.values, own.reported.values, estimate.error_bound or 0.0):
+            raise not_its_own
+        if of == "start":
+            return comparison.start_limits(is_adp, level)
+        return comparison.adp_limits(level) if is_adp else comparison.direct_limits(level)
 
 
 def compare(
-    log: Episodes, *, gamma: float = 1.0, backend: BackendName = "native", threads: int | None = None
+    log: Episodes,
+    *,
+    gamma: float = 1.0,
+    horizon: float | None = None,
+    backend: BackendName = "native",
+    threads: int | None = None,
 ) -> pl.DataFrame:
     """A row for each state, with its direct and ADP estimates and their 95% intervals.
 
@@ -59,14 +95,18 @@ def compare(
     """
     data, gamma = in_memory(log, "compare"), checks.fraction("gamma", gamma)
     with select(backend, threads) as chosen:
-        comparison = Comparison(data, gamma, False, chosen)
-        columns: dict[str, Array] = {"visits": data.by_state.visits, "episodes": comparison.episodes}
-        columns["direct"] = comparison.direct.reported.values
-        columns["direct_low"], columns["direct_high"] = comparison.direct_limits(0.95)
-        columns["adp"] = comparison.adp.reported.values
-        columns["adp_low"], columns["adp_high"] = comparison.adp_limits(0.95)
-        columns["extrapolated"], columns["disagree"] = comparison.adp.reported.extrapolated, comparison.disagree()
-    return frame_of(label_columns("state", data.labels, taken=[*columns, "td"]), columns)
+        return table_of(Comparison(data, gamma, checked_horizon(horizon), False, chosen))
+
+
+def table_of(comparison: Comparison) -> pl.DataFrame:
+    by_state = comparison.adp.counts.by_state
+    columns: dict[str, Array] = {"visits": by_state.visits, "episodes": comparison.episodes}
+    columns["direct"] = comparison.direct.reported.values
+    columns["direct_low"], columns["direct_high"] = comparison.direct_limits(0.95)
+    columns["adp"] = comparison.adp.reported.values
+    columns["adp_low"], columns["adp_high"] = comparison.adp_limits(0.95)
+    columns["extrapolated"], columns["disagree"] = comparison.adp.reported.extrapolated, comparison.disagree
+    return frame_of(label_columns("state", by_state.states, taken=[*columns, "td"]), columns)
 
 
 def td_errors(
@@ -79,6 +119,13 @@ def td_errors(
     data = in_memory(log, "td_errors")
     codes = checks.instance("estimate", estimate, Result, "a result").states.find_all(data.labels)
     values = np.append(np.where(codes < 0, np.nan, estimate.values[codes]), np.nan)
+    if getattr(estimate, "horizon", None) is not None:
+        raise InputError(
+            "td_errors needs an estimate without a {horizon}, as each step has less time left than the last"
+        )
+    steps = data.conventions.discounted(data.steps, estimate.gamma)
     with select(backend, threads) as chosen:
-        errors = chosen.kernels.td_errors(data.steps, values, estimate.gamma, None, chosen.threads)
+        errors = chosen.kernels.td_errors(
+            steps, values, data.conventions.gamma_of_a_step(estimate.gamma), None, chosen.threads
+        )
     return errors if data.rows is None else scattered(errors, data.rows, data.n_rows or len(errors), np.nan)

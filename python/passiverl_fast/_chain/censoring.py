@@ -79,6 +79,13 @@ class Censoring:
         )
         return np.append(self.censoring_weight, np.zeros(self.n_strata)), np.append(-taken, as_open - taken)
 
+    def on_weights(self, closed: Floats, opened: Floats) -> Floats:
+        """The relative change of the censoring weights, for rows of small changes to each stratum's observations."""
+        outlasting = self.sum_onward(closed + opened) - opened
+        at_risk = np.where(self.is_shared, self.open_weight + self.outlasting, np.inf)
+        odds = self.open_weight / np.where(self.is_shared, self.outlasting, np.inf)
+        return self.sum_so_far((opened - outlasting * odds) / at_risk)
+
     def influence_index(self, strata: Codes, open_rows: Integers) -> Codes:
         index = strata.copy()
         index[open_rows] += np.int32(self.n_strata) * self.is_shared[strata[open_rows]]

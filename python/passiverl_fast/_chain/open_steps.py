@@ -57,10 +57,18 @@ class OpenSteps:
         return cohort if self._counts.duration is not None else owners(self._counts.table.first_pair)[cohort]
 
     @cached_property
+    def share_unseen(self) -> Floats:
+        """Of each outcome's weight, the share that comes from open steps."""
+        table = self._counts.table
+        return np.where(
+            table.target == table.n_states, 1.0, 1 - 1 / self.censoring.censoring_weight[self.censoring.stratum]
+        )
+
+    @cached_property
     def table(self) -> Table:
         """The counts once open steps are shared out. Those stay in place, with no weight."""
         censoring, table = self.censoring, self._counts.table
-        if self._counts.duration is not None:
+        if self._counts.conventions.pays_time:
             return table._replace(weight=censoring.weight)
         # An open step was paid in full, so its reward goes where its weight does.
         rows = censoring.shared_rows

@@ -8,8 +8,8 @@ import numpy as np
 from .. import adp, direct_utility, harmonic, sample, td, value_iteration, worlds
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Labels
+from .._present.tables import counted
 from .report import progress, report
-from .text import counted
 
 
 @click.command(short_help="Run the three learners on the textbook's 4x3 world.")

@@ -18,14 +18,10 @@ IN_PLACE_OF_CALLS = {
 }
 
 
-def _as_flag(name: str, value: str) -> str:
+def as_flag(name: str, value: str) -> str:
     if value == "False":
         return f"--ignore {flag(name).lstrip('-')}"
     return IN_PLACE_OF_CALLS.get(name) or " ".join([flag(name), value.strip('"[]')]).strip()
-
-
-def in_flags(template: str, *values: object) -> str:
-    return spell_out(template, *values, spelling=_as_flag)
 
 
 def one_line(error: Exception) -> str:
@@ -36,7 +32,7 @@ def one_line(error: Exception) -> str:
     elif isinstance(error, MemoryError):
         message = str(error) or "out of memory"
     elif isinstance(error, InputError):
-        message = in_flags(*error.args)
+        message = spell_out(*error.args, spelling=as_flag)
     elif isinstance(error, ValueError | TypeError | ImportError):
         message = str(error)
     else:

@@ -2,65 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from .._labels.labels import Label
-from .._log.roles import LogRoles
-from .._log.times import SECONDS, Elapsed
+from .._labels.roles import NeverOccurs
+from .._log.roles import LogRoles, LogSchema
+from .._log.times import elapsed
 from .options import columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
 
 if TYPE_CHECKING:
     from .._io import TableReader
 
+T = TypeVar("T")
+
 log_options = together(
     role_options(LogRoles),
-    click.option("--elapsed", metavar="COLUMN", help="The reward is the time to the episode's next row."),
-    click.option("--unit", metavar="UNIT", type=click.Choice(list(SECONDS)), help=f"{', '.join(SECONDS)}; else days."),
-    click.option("--until", metavar="TIME", help="When the log was exported, for --elapsed."),
+    click.option("--elapsed", metavar="COLUMN", help="The reward is the time to the episode's next row. Sets --time."),
 )
 
 
-def log_keywords(
-    table: TableReader,
-    *,
-    reward: Sequence[str],
-    elapsed: str | None,
-    unit: str | None,
-    until: str | None,
-    finished: Sequence[str],
-    stop_at: Sequence[str],
-    ignore: Sequence[str],
-    **columns: str | None,
-) -> Any:
-    """The roles for `Episodes.from_table` and `scan`."""
-    keywords = columns_of(LogRoles, columns, ignore)
+def log_keywords(table: TableReader, flags: Mapping[str, Any], as_parts: Collection[str] = ()) -> Any:
+    """The roles for `Episodes.from_table` and `scan`. The roles in `as_parts` list parts of states, not whole ones."""
+    keywords = columns_of(LogRoles, flags, flags["ignore"])
+    keywords |= {name: flags[name] for name in ("until", "unit", "time_format")}
     n_parts = parts_of_state(table, LogRoles, keywords)
-    if elapsed is not None:
-        refuse_given("and --elapsed both say what the reward is; give one of them", reward=reward)
-        keywords["reward"] = Elapsed(elapsed, unit or "days", until)
-    else:
-        refuse_given("goes with --elapsed", unit=unit, until=until)
-        keywords["reward"] = _reward(table, reward, n_parts) if reward else None
-    if finished:
-        is_word = list(finished) in (["all"], ["none"])
-        keywords["finished"] = finished[0] if is_word else labels_of("finished", entries(*finished), n_parts)
-    if stop_at:
-        keywords["stop_at"] = labels_of("stop_at", entries(*stop_at), n_parts)
+    if flags["time"] is not None:
+        keywords["time"] = _column_or_number(table, flags["time"])
+    if flags["elapsed"] is not None:
+        refuse_given("and --elapsed both say what the reward is; give one of them", reward=flags["reward"])
+        keywords["reward"] = elapsed(flags["elapsed"])
+    elif flags["reward"]:
+        keywords["reward"] = _reward(table, flags["reward"], n_parts)
+    for role in ("finished", "stop_at"):
+        cells = entries(*flags[role])
+        if role == "finished" and list(flags[role]) in (["all"], ["none"]):
+            keywords[role] = cells[0]
+        elif cells:
+            keywords[role] = cells if role in as_parts or len(cells) % n_parts else labels_of(role, cells, n_parts)
     return keywords
 
 
-def _reward(table: TableReader, texts: Sequence[str], n_parts: int) -> str | float | dict[Label, float]:
-    if len(texts) == 1 and table.find(texts[0]):
-        return texts[0]
-    if len(texts) == 1 and "=" not in texts[0]:
+def read_with(read: Callable[[Any], T], table: TableReader, flags: Mapping[str, Any]) -> tuple[T, LogSchema]:
+    """With states of two parts, `--stop-at a,b` is one state if there is such a one, and otherwise two parts."""
+    as_parts: set[str] = set()
+    while True:
+        keywords = log_keywords(table, flags, as_parts)
         try:
-            return float(texts[0])
-        except ValueError:
-            return texts[0]  # the library lists the columns that there are
+            return read(keywords), LogSchema.find(table, keywords)
+        except NeverOccurs as error:
+            (role,) = error.keywords
+            if role not in ("finished", "stop_at") or not isinstance(keywords[role][0], tuple):
+                raise
+            as_parts.add(role)
+
+
+def _column_or_number(table: TableReader, text: str) -> str | float:
+    try:
+        return text if table.find(text) else float(text)
+    except ValueError:
+        return text  # the library lists the columns that there are
+
+
+def _reward(table: TableReader, texts: Sequence[str], n_parts: int) -> str | float | dict[Label, float]:
+    if len(texts) == 1 and ("=" not in texts[0] or table.find(texts[0])):
+        return _column_or_number(table, texts[0])
     cells, amounts = entries(*texts), []
+    n_parts = 1 if all("=" in cell for cell in cells) else n_parts
     for last in range(n_parts - 1, len(cells), n_parts):
         label, sign, amount = cells[last].rpartition("=")
         try:

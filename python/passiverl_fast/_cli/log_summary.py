@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._api.episodes import Episodes, data_of
+from .._chain.reasons import Reason
 from .._checks import show
 from .._inference.comparison import FEWEST_EPISODES, MAX_EXTRAPOLATED_FOR_INTERVAL
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, Flags
 from .._labels.labels import Labels
 from .._log.roles import LogSchema
 from .._log.times import Elapsed
-from .text import counted
+from .._present.tables import counted, some_states
+from .errors import as_flag
 
 
 def what_was_read(log: Any, schema: LogSchema) -> Iterator[str]:
     """`log` is in memory or scanned."""
     n_rows = (data_of(log).n_rows if isinstance(log, Episodes) else 0) or log.n_steps
-    ignored = f"; {n_rows - log.n_steps:,} after --stop-at ignored" if n_rows > log.n_steps else ""
+    ignored = f"; {n_rows - log.n_steps:,} after an ending ignored" if n_rows > log.n_steps else ""
     sizes = f"{counted(len(log), 'episode')}, {counted(len(log.states), 'state')}"
     yield f"Read {counted(n_rows, 'row')}: {sizes}{ignored}."
-    used = {role: ",".join(schema.columns[role]) for role in ("episode", "state", "action", "next_state", "order")}
+    used = {
+        role: ",".join(schema.columns[role]) for role in ("episode", "state", "action", "next_state", "order", "time")
+    }
+    used["time"] = f"{schema.timing.time:g} a row" if isinstance(schema.timing.time, float) else used["time"]
     used["reward"] = _reward(schema.reward)
     yield "Roles: " + "; ".join(f"{role.replace('_', ' ')} = {text}" for role, text in used.items() if text) + "."
     cut_off = len(log) - log.n_finished
@@ -51,42 +56,53 @@ def _why_finished(schema: LogSchema) -> Iterator[str]:
         yield f"reached {', '.join(map(show, schema.stop_at))}"
 
 
-def what_was_found(states: Labels, columns: Mapping[str, Array], gamma: float) -> Iterator[str]:
-    def some(marked: Array) -> str:
-        codes = np.flatnonzero(marked)
-        more = ", ..." if len(codes) > 3 else ""
-        return f"{counted(len(codes), 'state')} ({states.listing(codes[:3])}{more})"
+class Findings(NamedTuple):
+    reasons: dict[str, Sequence[Reason]]  # for the unknown values of each column
+    start: tuple[float, float, float]  # the direct start value, and its limits
+    is_tested: Flags | None  # None without intervals
 
-    no_adp, no_direct = np.isnan(columns["adp"]), np.isnan(columns["direct"])
-    is_unknown = no_adp & (columns["extrapolated"] == 1)
-    missing = "no way from there to an end" if gamma == 1 else "no step from there with an ending or a next state"
-    reasons = {
-        f"Unknown: {{}}, as the log shows {missing}.": is_unknown,
-        "Unknown: {}, as over a tenth of the value lies beyond what the log shows.": no_adp & ~is_unknown,
-        "No direct value: {}, as too much of the returns is cut off or missing.": no_direct & ~no_adp,
-        "No td value: {}, as no step from there has an ending or a next state.": (
-            np.isnan(columns.get("td", 0.0)) & ~no_adp
-        ),
-    }
-    if "disagree" in columns:
-        no_interval = (np.isnan(columns["adp_low"]) & ~no_adp) | (np.isnan(columns["direct_low"]) & ~no_direct)
-        is_rare = columns["episodes"] < FEWEST_EPISODES
-        is_extrapolated = ~is_rare & (columns["extrapolated"] > MAX_EXTRAPOLATED_FOR_INTERVAL)
-        reasons |= {
-            f"No interval: {{}}, seen in fewer than {FEWEST_EPISODES} episodes.": no_interval & is_rare,
-            f"No interval: {{}}, over {MAX_EXTRAPOLATED_FOR_INTERVAL:.0%} extrapolated.": no_interval & is_extrapolated,
-            "No interval: {}, whose returns hardly vary or are cut off.": no_interval & ~is_rare & ~is_extrapolated,
-        }
-    yield from (reason.format(some(marked)) for reason, marked in reasons.items() if marked.any())
 
-    if "disagree" not in columns:
+def _why_unknown(states: Labels, columns: Mapping[str, Array], findings: Findings) -> Iterator[str]:
+    """A state is called unknown only if no column has a value for it."""
+    has_none = np.logical_and.reduce([np.isnan(columns[name]) for name in findings.reasons])
+    for reason in findings.reasons["adp"]:
+        if len(codes := reason.states[has_none[reason.states]]):
+            yield f"Unknown: {some_states(states, codes)}, as {reason.spelled(as_flag)}"
+    for name, why in findings.reasons.items():
+        for reason in why:
+            if len(codes := reason.states[~has_none[reason.states]]):
+                yield f"No {name} value: {some_states(states, codes)}, as {reason.spelled(as_flag)}"
+
+
+def _why_no_interval(states: Labels, columns: Mapping[str, Array]) -> Iterator[str]:
+    no_adp = np.isnan(columns["adp_low"]) & ~np.isnan(columns["adp"]) & ~columns["disagree"]
+    lacks = no_adp | (np.isnan(columns["direct_low"]) & ~np.isnan(columns["direct"]))
+    is_rare = columns["episodes"] < FEWEST_EPISODES
+    is_extrapolated = ~is_rare & (columns["extrapolated"] > MAX_EXTRAPOLATED_FOR_INTERVAL)
+    for marked, why in (
+        (is_rare, f"seen in fewer than {FEWEST_EPISODES} episodes"),
+        (is_extrapolated, f"over {MAX_EXTRAPOLATED_FOR_INTERVAL:.0%} extrapolated"),
+        (~is_rare & ~is_extrapolated, "whose returns hardly vary or are cut off"),
+    ):
+        if (lacks & marked).any():
+            yield f"No interval: {some_states(states, np.flatnonzero(lacks & marked))}, {why}."
+
+
+def what_was_found(states: Labels, columns: Mapping[str, Array], findings: Findings) -> Iterator[str]:
+    value, low, high = findings.start
+    if not np.isnan(value):
+        yield f"Start value, direct: {value:.4g}" + ("." if np.isnan(low) else f" ({low:.4g} to {high:.4g}).")
+    yield from _why_unknown(states, columns, findings)
+    if findings.is_tested is None:
         yield "With --stream there are no intervals, and no test of direct against ADP."
-    elif columns["disagree"].any():
+        return
+    yield from _why_no_interval(states, columns)
+    if columns["disagree"].any():
         yield (
-            f"* Direct and ADP disagree in {some(columns['disagree'])}:"
+            f"* Direct and ADP disagree in {some_states(states, np.flatnonzero(columns['disagree']))}:"
             " the state does not hold all that matters, so prefer the direct values."
         )
-    elif (is_rare | no_adp | no_direct).all():
-        yield "No state has enough episodes with a value to test direct against ADP."
+    elif findings.is_tested.any():
+        yield f"Direct and ADP disagree in no state by more than chance, of {int(findings.is_tested.sum()):,} tested."
     else:
-        yield "Direct and ADP disagree in no state by more than chance."
+        yield "No state has enough episodes with a value to test direct against ADP."

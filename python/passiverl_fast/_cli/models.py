@@ -13,8 +13,8 @@ from .._api.mdp import model_of
 from .._checks import extra
 from .._labels.labels import Label, Labels
 from .._model.sources import ModelRoles
+from .._present.tables import counted
 from .options import LISTS_HELP, columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
-from .text import counted
 
 POLICY_WORDS = ("best", "uniform")
 WORLDS: dict[str, Callable[[], MDP]] = {

@@ -41,13 +41,13 @@ def together(*options: Decorator) -> Decorator:
 
 
 def role_options(roles: type) -> Decorator:
-    """A flag for each role, and --ignore. One with a metavar of its own lists values, and can be repeated."""
+    """A flag for each role, and --ignore."""
     return together(
         *(
             click.option(
                 flag(name),
                 metavar=role.metavar or "COLUMN" + "S" * role.several,
-                multiple=bool(role.metavar),
+                multiple=role.is_list,
                 help=role.help,
             )
             for name, role in declared(roles).items()

@@ -9,12 +9,12 @@ import click
 
 from .. import value_iteration
 from .._api import acting
+from .._present.tables import counted
 from .files import Files
 from .models import MODELS_HELP, files_among, load_model, model_options, n_parts
 from .options import output_option, refuse_given
 from .policies import given_policy, policy_name
 from .report import progress, report
-from .text import counted
 
 
 @click.command(short_help="Write a log of a policy acting in a model.", epilog=MODELS_HELP)

@@ -9,12 +9,12 @@ import numpy as np
 
 from .. import evaluate, value_iteration
 from .._api.mdp import model_of
+from .._present.tables import counted
 from .files import Files
 from .models import MODELS_HELP, files_among, load_model, model_options
 from .options import gamma_option, output_option, plot_option
 from .policies import given_policy, policy_name
 from .report import progress, report
-from .text import counted
 
 
 @click.command(short_help="Find a model's best values and policy.", epilog=MODELS_HELP)

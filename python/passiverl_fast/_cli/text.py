@@ -11,7 +11,3 @@ UNSAFE = "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 def harmless(text: str) -> str:
     """Spells out whatever a terminal would act on."""
     return re.sub(UNSAFE, lambda found: ascii(found[0])[1:-1], text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._kernels.arrays import Codes, Floats, Integers, Steps, scattered
+from .._kernels.arrays import Codes, Flags, Floats, Integers, Steps, scattered
 from .adp import Adp
 
 
 class Completion:
+    """`steps` are discounted by their durations, if they have any."""
+
     def __init__(self, adp: Adp, steps: Steps) -> None:
         self._adp, self._steps, chain = adp, steps, adp.chain
         self.stop: Integers = steps.offsets[1:]
@@ -17,32 +19,41 @@ class Completion:
             known_steps = np.add.reduceat(~chain.is_unknown[steps.state], steps.offsets[:-1], dtype=np.int64)
             self.stop = steps.offsets[:-1] + known_steps
 
-        # The cut-off episodes that have a known step, and the last such step of each.
+        # The cut-off episodes that have a known step, the last such step of each, and the state whose value follows it.
         self.episodes = np.flatnonzero((steps.last >= 0) & (self.stop > steps.offsets[:-1]))
         self.rows = self.stop[self.episodes] - 1
         is_whole = self.rows + 1 == steps.offsets[self.episodes + 1]
-        self.state: Codes = steps.state[self.rows]
-        self.target: Codes = np.where(is_whole, steps.last[self.episodes], steps.state[self.rows + ~is_whole])
+        state, target = (
+            steps.state[self.rows],
+            np.where(is_whole, steps.last[self.episodes], steps.state[self.rows + ~is_whole]),
+        )
+        self.is_lost, is_open = chain.is_lost(target), target == steps.n_states
+        self.destination: Codes = np.where(self.is_lost, state, target)
+        self.discount = np.full(len(state), chain.step_gamma) if steps.discount is None else steps.discount[self.rows]
 
-        # Which of those steps are open and shared among others, and their strata.
-        self.shared: Integers = np.flatnonzero(self.target == steps.n_states)
-        self.strata: Codes = np.zeros(0, np.int32)
+        # An open step that is shared is followed by what its stratum expects, unless it has outlasted the window.
+        self.stratum: Codes = np.zeros(len(state), np.int32)
+        self._is_shared: Flags = np.zeros(len(state), bool)
         if chain.open_steps is not None:
-            strata = chain.open_steps.strata_of_open(steps, self.rows[self.shared])
-            is_shared = chain.open_steps.censoring.is_shared[strata]
-            self.shared, self.strata = self.shared[is_shared], strata[is_shared]
+            self.stratum[is_open] = chain.open_steps.strata_of_open(steps, self.rows[is_open])
+            self._is_shared = is_open & chain.open_steps.censoring.is_shared[self.stratum]
+        self.is_by_stratum = self._is_shared
+        if chain.windows is not None and steps.duration is not None:
+            is_past = is_open & chain.windows.is_past(state, is_open, steps.duration[self.rows])
+            self.destination[is_past] = chain.windows.tail[state[is_past]]
+            self.is_by_stratum = self._is_shared & ~is_past
 
     def reward_to_come(self) -> Floats:
         """After each episode, with the rest of an open wait."""
-        tails = self._adp.value_after(self.state, self.target)
-        if len(self.shared):
-            waited = 0.0 if self._steps.duration is None else self._steps.duration[self.rows[self.shared]]
-            tails[self.shared] = self._adp.value_of_open[self.strata] - waited
+        tails, shared = self.discount * self._adp.values[self.destination], self.is_by_stratum
+        if shared.any():
+            earned = self._steps.reward[self.rows[shared]] if self._adp.chain.conventions.pays_time else 0.0
+            tails[shared] = self._adp.value_of_open[self.stratum[shared]] - earned
         return scattered(tails, self.episodes, len(self.stop))
 
-    def extrapolated_to_come(self) -> Floats:
+    def extrapolated_to_come(self, extrapolated: Floats) -> Floats:
         """The discounted chance of a step into the unknown, from the last step of each episode on."""
-        tails = self._adp.extrapolated_after(self.state, self.target)
-        if len(self.shared):
-            tails[self.shared] = self._adp.extrapolated_of_open[self.strata]
+        tails, shared = self.discount * np.where(self.is_lost, 1.0, extrapolated[self.destination]), self._is_shared
+        if shared.any() and not self._adp.chain.conventions.silence_is_unclear:
+            tails[shared] = self._adp.extrapolated_of_open[self.stratum[shared]]
         return scattered(tails, self.episodes, len(self.stop))

@@ -54,7 +54,7 @@ def before_learning(initial: Any) -> Learned:
     elif initial != FIRST_REWARD:
         raise ValueError(f'initial must be a number, a mapping, "{FIRST_REWARD}" or a td result, not {show(initial)}')
     zeros = np.zeros(len(values), np.int64)
-    by_state = StateCounts(named.labels, zeros, zeros, zeros, zeros)
+    by_state = StateCounts(named.labels, zeros, zeros, zeros, zeros, zeros)
     return Learned(
         by_state,
         values,
@@ -101,7 +101,7 @@ def _joined(earlier: Learned, by_state: StateCounts, values: Floats) -> tuple[Le
 
 def td(log: Log, earlier: Learned, alpha: Alpha, gamma: float, lam: float, passes: int, backend: Backend) -> Learned:
     log.pieces(backend)  # a log with no order refuses here, before anything is read
-    by_state = log.count_states(backend)
+    by_state, conventions = log.count_states(backend), log.conventions_of(backend)
     n_states, in_a_pass, new_code = len(by_state.states), by_state.closed_steps, None
     values = _default_values(log, n_states, earlier.default, backend)
     start = replace(earlier, by_state=by_state, values=values, updates=np.zeros(n_states, np.int64))
@@ -117,7 +117,10 @@ def td(log: Log, earlier: Learned, alpha: Alpha, gamma: float, lam: float, passe
     for _ in range(1 if is_one_piece else passes):
         for piece in log.pieces(backend):
             steps = piece if new_code is None else recode_states(piece, new_code, n_states)
-            values = backend.kernels.td(steps, values, so_far, schedule, gamma, lam, passes if is_one_piece else 1)
+            steps = conventions.discounted(steps, gamma)
+            values = backend.kernels.td(
+                steps, values, so_far, schedule, conventions.gamma_of_a_step(gamma), lam, passes if is_one_piece else 1
+            )
             if not is_one_piece:
                 so_far = so_far + StateCounts.of(steps, start.by_state.states, None).closed_steps
     if not np.isfinite(values).all():

@@ -1,18 +1,25 @@
 """Tables in and out, as plain columns. Nothing here knows of episodes or models."""
 
+from .arrays import batch_of, parse_time
 from .batch import Batch
 from .labels import as_integers
 from .reader import TableReader, open_table
 from .source import Kind
-from .times import parse_time
+from .time_formats import COUNTS, NUMBER, is_pattern
 from .writing import check_ending, whole_file, write_table
+from .zones import Times
 
 __all__ = [
+    "COUNTS",
+    "NUMBER",
     "Batch",
     "Kind",
     "TableReader",
+    "Times",
     "as_integers",
+    "batch_of",
     "check_ending",
+    "is_pattern",
     "open_table",
     "parse_time",
     "whole_file",

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .._errors import InputError
 from .columns import Array, Column, as_text, join_columns, to_array
 from .errors import CellError, explained, refuse
 from .labels import encode_labels, first_equal_row, run_starts
 from .numerals import parse_flag, parse_numbers
 from .origin import DecimalHint, Notation, Origin, Places
+from .time_formats import COUNTS, as_compact_dates, by_pattern, counted_from_epoch, is_pattern
 from .times import UnclearDateError, parse_times, typed_times
+from .zones import Times, written_offsets
 
 _MISSING = "is missing"
 _Parser = Callable[[pl.Series, Notation, DecimalHint], pl.Series]
@@ -60,6 +63,9 @@ class Batch:
         if isinstance(cell, str) and self.from_text(name):
             return cell.strip()
         return cell.to_list() if isinstance(cell, pl.Series) else cell
+
+    def column(self, name: str) -> Column:
+        return self._columns[name]
 
     def from_text(self, name: str) -> bool:
         """Whether the column came from a CSV-like file, so that its labels are text that may stand for integers."""
@@ -136,20 +142,48 @@ class Batch:
                 raise CellError(int(flags.argmin()), "is not true/false, yes/no or 1/0")
         return flags.view(bool)
 
-    def times(self, name: str) -> Array:
-        """int64 or float64 for numbers; datetime64 in UTC for dates and times."""
+    def filled_rows(self, name: str) -> Array:
         column = self._columns[name]
+        cells = column if isinstance(column, pl.Series) and column.dtype.is_temporal() else as_text(column)
+        return cells.is_not_null().arg_true().to_numpy().astype(np.int64)
+
+    def times(self, name: str, time_format: str | None = None, *, like: str | None = None) -> Times:
+        """Numbers or dates. `like` is a column whose dates settle whether days or months come first."""
+        column = self._columns[name]
+        for origin in self._places.origins.values() if like else ():
+            if origin.notation(name).day_first is None:
+                origin.notation(name).day_first = origin.notation(like or name).day_first
+        notation = next(iter(self._places.origins.values())).notation(name)
         with self._checking(name):
-            if not (isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype.is_temporal())):
-                column = self._parse(name, parse_times)
-            refuse(column.is_null(), _MISSING)
-            if column.dtype.is_temporal():
-                return typed_times(column).to_numpy()
-            if not column.dtype.is_integer():
-                return _finite(column)
-            integers = column.cast(pl.Int64, strict=False)
-            refuse(integers.is_null(), "does not fit in 64 bits")
-            return integers.to_numpy()
+            if isinstance(column, pl.Series) and column.dtype.is_temporal():
+                refuse(column.is_null(), _MISSING)
+                values = typed_times(column).to_numpy()
+                if notation.offset is not None:
+                    return Times(values, np.full(len(values), np.timedelta64(notation.offset)))
+                return Times(values, getattr(column.dtype, "time_zone", None))
+            if time_format is not None and is_pattern(time_format):
+                parsed = by_pattern(as_text(column), time_format)
+                refuse(parsed.is_null(), "does not fit {time_format}")
+            else:
+                parsed = (
+                    column
+                    if isinstance(column, pl.Series) and column.dtype.is_numeric()
+                    else self._parse(name, parse_times)
+                )
+            if parsed.dtype.is_temporal():
+                return Times(
+                    parsed.to_numpy(),
+                    written_offsets(as_text(column)) if written_offsets(as_text(column[:1])) is not None else None,
+                )
+            refuse(parsed.is_null(), _MISSING)
+            numbers = parsed.cast(pl.Int64, strict=False) if parsed.dtype.is_integer() else pl.Series(_finite(parsed))
+            refuse(numbers.is_null(), "does not fit in 64 bits")
+            if time_format in COUNTS:
+                return Times(
+                    counted_from_epoch(numbers, time_format).to_numpy(), None if time_format == "excel" else "UTC"
+                )
+            is_open_to_reading = time_format is None and numbers.dtype.is_integer()
+            return Times((as_compact_dates(numbers, notation) if is_open_to_reading else numbers).to_numpy())
 
     def _ids(self, name: str, rows: Array) -> pl.Series:
         column = self._columns[name][rows]
@@ -200,8 +234,8 @@ class Batch:
             row = int(error.row if rows is None else rows[error.row])
             value = self.value(name, row)
             is_missing = error.problem == _MISSING or value is None or (isinstance(value, str) and not value)
-            problem = f"the value {_MISSING}" if is_missing else f"{value!r} {error.problem}"
-            raise ValueError(f"{self.where(row)}, column {name!r}: {problem}") from None
+            subject, problem = ("the value", _MISSING) if is_missing else (repr(value), error.problem)
+            raise InputError("{}, column {}: {} " + problem, self.where(row), repr(name), subject) from None
 
 
 def _is_plain_integers(column: Column) -> bool:

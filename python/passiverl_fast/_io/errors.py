@@ -11,7 +11,7 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class CellError(Exception):
-    """A cell that cannot be used. The batch adds its file, column and value."""
+    """A cell that cannot be used. `problem` is a template for `InputError`; the batch adds the cell and its value."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(row, problem)

@@ -66,11 +66,19 @@ class ForeignFrame:
         self.origin = Origin()
 
     def pieces(self, requests: Mapping[str, Request], rows: int | None) -> Iterator[Batch]:
-        columns = {name: self._column(each.index) for name, each in requests.items()}
+        columns = {name: self._column(name, each.index) for name, each in requests.items()}
         yield Batch(columns, Places.of(self.origin, range(len(self._frame))))
 
-    def _column(self, index: int) -> Column:
-        return _from_pandas(self._frame.iloc[:, index]) if self._is_pandas else pl.Series(self._frame.column(index))
+    def _column(self, name: str, index: int) -> Column:
+        if not self._is_pandas:
+            return pl.Series(self._frame.column(index))
+        series = self._frame.iloc[:, index]
+        column, zone = _from_pandas(series), getattr(series.dtype, "tz", None)
+        if zone is None or isinstance(column, np.ndarray):
+            return column
+        self.origin.notation(name).offset = zone.utcoffset(None)  # None unless it is fixed
+        named = getattr(zone, "key", None) or getattr(zone, "zone", None)
+        return column.dt.replace_time_zone("UTC").dt.convert_time_zone(named or "UTC")
 
 
 def _from_pandas(series: Any) -> Column:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 
 import numpy as np
@@ -18,6 +19,8 @@ class Notation:
 
     decimal_mark: str | None = None
     day_first: bool | None = None
+    compact_dates: bool | None = None  # Whether its integers are dates, as 20240131 is.
+    offset: timedelta | None = None  # From UTC, for a typed column whose fixed zone Polars cannot hold.
 
 
 @dataclass(frozen=True)

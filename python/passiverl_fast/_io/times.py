@@ -1,16 +1,14 @@
 """Dates and times. The format is worked out from one cell at a time, and Polars applies it to the whole column."""
 
 import re
-from datetime import date, datetime
-from numbers import Integral, Real
+from datetime import datetime
 
-import numpy as np
 import polars as pl
 
-from .columns import as_text
-from .errors import CellError, explained, refuse
+from .errors import CellError, refuse
 from .numerals import is_number, parse_numbers
 from .origin import DecimalHint, Notation
+from .time_formats import SAY_WHICH
 
 _CLOCK = re.compile(
     r"(?:(?<![\d:])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?|(?<=\d{8}T)(?P<compact>\d{6}))"
@@ -100,6 +98,8 @@ def _read_both_ways(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         row, rest = pending[0], texts if len(pending) == len(texts) else texts.gather(pending)
         if (form := _format_of(rest[0])) is None:
             raise CellError(row, _NOT_A_TIME)
+        if f"{_FIRST}-{_SECOND}-%y" in form:
+            raise CellError(row, "could have the year first or last" + SAY_WHICH)
         days = _apply(rest, form, day_first=True)
         months = _apply(rest, form, day_first=False) if _FIRST in form else days
         failed = days.is_null() & months.is_null()
@@ -127,7 +127,7 @@ def parse_times(texts: pl.Series, notation: Notation, hint: DecimalHint) -> pl.S
         if len(telling):
             notation.day_first = by_month[telling[0]] is None
         elif len(unclear := (by_day != by_month).arg_true()):
-            raise UnclearDateError(unclear[0], "could have the day or the month first; write dates as year-month-day")
+            raise UnclearDateError(unclear[0], "could have the day or the month first" + SAY_WHICH)
     times = by_day if notation.day_first else by_month
     refuse(times.is_null(), f"does not have the {'day' if notation.day_first else 'month'} first, as other dates do")
     return times
@@ -142,22 +142,3 @@ def typed_times(column: pl.Series) -> pl.Series:
     elif column.dtype == pl.Datetime:
         column = column.dt.epoch("us")
     return column.cast(pl.Datetime("us"))
-
-
-def parse_time(value: object) -> float | int | np.datetime64:
-    """One number, date or time, read by the same rules as a column."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        return int(value)
-    if isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value)):
-        return float(value)
-    if not isinstance(value, str | float | date | np.datetime64):
-        raise TypeError(f"{value!r} {_NOT_A_TIME}")
-    if isinstance(value, np.datetime64) and not np.isnat(value):
-        return np.datetime64(value.astype("datetime64[us]"))
-    texts = as_text(pl.Series([str(value)])).fill_null("")
-    try:
-        with explained(repr(value)):
-            time: np.datetime64 | np.int64 | np.float64 = parse_times(texts, Notation(), DecimalHint()).to_numpy()[0]
-    except CellError as error:
-        raise ValueError(f"{value!r} {error.problem}") from None
-    return time if isinstance(time, np.datetime64) else int(time) if isinstance(time, np.integer) else float(time)

@@ -77,6 +77,7 @@ class Steps(NamedTuple):
     n_states: int
     n_actions: int
     duration: Floats | None = None  # of each step, if the log has a time; an open step's is its wait so far
+    discount: Floats | None = None  # of what follows each step, in place of a kernel's gamma
 
     def take(self, episodes: Integers, stop: Integers | None = None) -> tuple[Self, Integers | slice]:
         """Some episodes, each up to its `stop`, and the places of their steps."""
@@ -84,7 +85,7 @@ class Steps(NamedTuple):
         offsets = offsets_of((self.offsets[episodes + 1] if stop is None else stop) - starts, np.int64)
         is_one_run = len(starts) and (np.diff(starts) == np.diff(offsets[:-1])).all()
         kept = slice(starts[0], starts[0] + offsets[-1]) if is_one_run else items_of_runs(starts, offsets)
-        columns = {name: getattr(self, name) for name in ("state", "action", "reward", "duration")}
+        columns = {name: getattr(self, name) for name in ("state", "action", "reward", "duration", "discount")}
         taken = {name: column[kept] for name, column in columns.items() if column is not None}
         return self._replace(offsets=offsets, last=self.last[episodes], **taken), kept
 
@@ -224,9 +225,27 @@ class Entries(NamedTuple):
     n_columns: int
 
 
+class RenewalEquations(NamedTuple):
+    """Some versions of a semi-Markov chain on a grid of times. `cpp/kernels/horizon.hpp` has the details."""
+
+    first: Codes  # each state's moves
+    target: Codes
+    lag: Codes
+    near: Floats  # by version and move
+    far: Floats
+    source: Floats  # by version, time left and state
+    total: Floats  # by version and state
+    grid_steps: int
+
+
 class Features(NamedTuple):
     """A row of feature values for each state. `column` says which features they are, unless the row has them all."""
 
     value: Floats
     column: Codes | None
     total: int
+
+
+def share_of(part: Floats, whole: Floats) -> Floats:
+    """0 unless both are above 0."""
+    return np.divide(part, whole, out=np.zeros(len(whole)), where=(part > 0) & (whole > 0))

@@ -35,6 +35,11 @@ def find_pairs(table: Table, state: Codes, action: Codes) -> Codes:
     return _native.find_pairs(table, state, action, thread_count())
 
 
+def find_outcomes(table: Table, pair: Codes, target: Codes) -> Codes:
+    """In a table of counts."""
+    return _native.find_outcomes(table, pair, target, thread_count())
+
+
 def search_groups(first: Codes, ordered: Floats, group: Codes, value: Floats) -> Codes:
     """For each value, the entries that come before it: all those of earlier groups, and the smaller of its own."""
     return _native.search_groups(first, ordered, group, value, thread_count())

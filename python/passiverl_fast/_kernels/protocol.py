@@ -15,6 +15,7 @@ from .arrays import (
     Floats,
     Groups,
     Integers,
+    RenewalEquations,
     Reweighting,
     Simulation,
     Steps,
@@ -41,8 +42,8 @@ class Kernels(Protocol):
 
     def sum_returns(
         self, steps: Steps, stop: Integers, tail: Floats, gamma: float, first_visit: bool, threads: int, /
-    ) -> tuple[Floats, Integers]:
-        """Each state's summed rewards-to-go and, with `first_visit`, their number.
+    ) -> tuple[Floats, Integers, Floats]:
+        """Each state's summed rewards-to-go; with `first_visit`, their number; and each episode's whole return.
 
         Unless they are empty, episode e counts only before step `stop[e]`, and then earns `tail[e]` at once.
         """
@@ -71,6 +72,17 @@ class Kernels(Protocol):
 
     def first_visits(self, steps: Steps, threads: int, /) -> Flags:
         """Whether each step is its episode's first in its state."""
+
+    def horizon_returns(
+        self, steps: Steps, horizon: float, gamma: float, at_horizon: Floats, threads: int, /
+    ) -> tuple[Floats, Floats]:
+        """For each step, the rewards of the rows that begin within the horizon, and the time until the record ends.
+
+        An ending in state s at exactly the horizon is paid too, times `at_horizon[s]`.
+        """
+
+    def solve_renewal(self, equations: RenewalEquations, threads: int, /) -> Floats:
+        """Each version's values with the whole horizon left."""
 
     def censoring_weights(self, first: Codes, open_weight: Floats, later: Floats, threads: int, /) -> Floats:
         """The running product of 1 + open / later over each cohort's strata, passing over a `later` of 0."""

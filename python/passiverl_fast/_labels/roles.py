@@ -29,7 +29,8 @@ class Role(NamedTuple):
     several: bool = False
     required: bool = False
     has_default: bool = True  # the column of the role's own name
-    metavar: str = ""
+    metavar: str = ""  # for a flag that takes more than names of columns
+    is_list: bool = False  # whether that flag can be repeated
 
 
 @cache
@@ -94,8 +95,12 @@ def find_columns(table: TableReader, roles: type, given: Mapping[str, Any]) -> d
     return found
 
 
-def never_occurs(role: str, label: object, states: str) -> InputError:
-    return InputError(f"{{{role}}} names the state {{}}, which never occurs; the states are {{}}", show(label), states)
+class NeverOccurs(InputError):
+    """A label that a role names is not among the states."""
+
+
+def never_occurs(role: str, label: object, states: str) -> NeverOccurs:
+    return NeverOccurs(f"{{{role}}} names the state {{}}, which never occurs; the states are {{}}", show(label), states)
 
 
 def kinds_of(roles: type, columns: Mapping[str, list[str]]) -> dict[str, Kind]:

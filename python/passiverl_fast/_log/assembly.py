@@ -14,14 +14,16 @@ from .._kernels import building
 from .._kernels.arrays import Array, Codes, Flags, Floats, Steps, ending_where
 from .._labels.columns import as_typed
 from .._labels.encoding import MISSING, Coded, encode, encode_set, unify
-from .._labels.labels import NO_ACTIONS, Labels
+from .._labels.labels import NO_ACTIONS, Label, Labels
+from .conventions import Conventions
 from .data import LogData
-from .endings import finished_as_said, finished_by_flags
+from .endings import finished_as_said, finished_by_flags, stopped_at_labels, without_final_repeats
 from .links import link_labels, link_points
-from .ordering import Layout, lay_out
+from .matching import place_among, refuse_unclear
+from .ordering import Layout, by_episode, in_order
 from .roles import LogRoles, LogSchema
-from .rows import Points, Rows, marks, match, matched_column, per_label, refuse_unmatched
-from .times import Elapsed
+from .rows import Points, Rows
+from .times import Clock, Elapsed
 
 
 def _without_unused(state: Coded, final: Codes) -> tuple[Coded, Codes]:
@@ -42,16 +44,46 @@ def _actions(rows: Rows, layout: Layout) -> tuple[Labels, Array | None]:
     )
 
 
-def _rewards(rows: Rows, layout: Layout, finished: Flags) -> Floats:
-    if isinstance(rows.reward, Elapsed):
-        assert rows.times is not None
-        return rows.reward.waits(rows.times, layout, finished, rows.where)
-    if not isinstance(rows.reward, Mapping):
-        return layout.arrange(rows.reward)
-    paid_in = matched_column(rows, "a reward for each state")
-    amounts = [checks.number(f"the reward of {show(label)}", amount) for label, amount in rows.reward.items()]
-    codes = match(rows, "reward", list(rows.reward), paid_in.labels)
-    return per_label(paid_in.labels, codes, np.array(amounts))[layout.arrange(paid_in.codes)]
+def _paid_by_state(rows: Rows, rewards: Mapping[Label, float], layout: Layout) -> Floats:
+    paid_in = rows.looked_at("a reward for each state")
+    amounts = [checks.number(f"the reward of {show(label)}", amount) for label, amount in rewards.items()]
+    matches = rows.match("reward", paid_in.labels)
+    paid, reverse = (
+        np.array([*amounts[::order], 0.0])[place_among(paid_in.labels, matches[::order])] for order in (1, -1)
+    )
+    if (is_unclear := paid != reverse).any():
+        raise InputError("{reward} gives the state {} two amounts", show(paid_in.labels[int(is_unclear.argmax())]))
+    return np.asarray(paid[layout.arrange(paid_in.codes)])
+
+
+def _lay_out(rows: Rows, n_rows: int, flagged: Flags | None) -> Layout:
+    def split(layout: Layout) -> Layout:
+        return layout if rows.episode is not None or flagged is None else layout.split_after(layout.arrange(flagged))
+
+    layout = by_episode(n_rows, rows.episode)
+    if rows.order or not isinstance(rows.time, Clock):
+        layout, rows.direction = in_order(layout, rows.order)
+        return split(layout)
+    # Without ids, each episode may count its time from 0, so the flags come first.
+    layout, rows.direction = in_order(split(layout), [rows.time.times.values])
+    return layout
+
+
+def _conventions(rows: Rows, rewards: Floats, has_flags: bool) -> Conventions:
+    has_durations, pays_time = isinstance(rows.time, Clock), isinstance(rows.reward, Elapsed)
+    listed = [role for role in ("finished", "stop_at") if not isinstance(getattr(rows, role), str | None)]
+    has_arrivals = bool(listed) and rows.next_state is None
+    # What is paid on every row is paid for a period, and an ending at the horizon begins none within it.
+    is_paid_on_arrival = (
+        has_arrivals and not pays_time and (isinstance(rows.reward, Mapping) or (rewards != rewards[0]).any())
+    )
+    return Conventions(
+        has_durations,
+        pays_time,
+        None if isinstance(rows.time, Clock) else rows.time,
+        tuple(label for role in listed for label in rows.named(role)) if is_paid_on_arrival else (),
+        has_arrivals and rows.time is None and not has_flags and not isinstance(rows.finished, str),
+    )
 
 
 def assemble(rows: Rows, n_rows: int) -> LogData:
@@ -64,15 +96,18 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
             "the terminated or truncated flags already say which episodes finished; leave out {finished},"
             " or give {terminated:False} and {truncated:False}"
         )
-
-    layout, stopped = lay_out(n_rows, rows.episode, rows.order), None
-    if rows.episode is None and flagged is not None:
-        layout = layout.split_after(layout.arrange(flagged))
-    if rows.stop_at is not None:
-        looked_at = matched_column(rows, "stop_at")
-        layout, stopped = layout.stopping_at(
-            marks(rows, "stop_at", rows.stop_at, looked_at.labels)[layout.arrange(looked_at.codes)]
+    if isinstance(rows.time, Clock) and rows.next_state is not None:
+        raise InputError(
+            "beside {next_state}, the time {} may be when the state was entered or when it was left. If entered, give"
+            " {next_state:False}; if left, also name the column of next states as {state}",
+            repr(rows.time.name),
         )
+
+    layout, stopped = _lay_out(rows, n_rows, flagged), None
+    if rows.stop_at is not None:
+        layout, stopped = stopped_at_labels(rows, layout)
+    if isinstance(rows.reward, Mapping) and not isinstance(rows.finished, str | None):
+        layout = without_final_repeats(rows, layout)
     finished = None if flagged is None else finished_by_flags(rows, layout, flagged)
 
     points = None
@@ -90,17 +125,26 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
         )
     if stopped is not None:
         finished = finished | stopped
+    if layout.offsets[-1] < n_rows:
         state, final = _without_unused(state, final)
 
-    has_waits, n_states = isinstance(rows.reward, Elapsed), len(state.labels)
-    final[(final == MISSING) | (has_waits & ~finished)] = n_states
+    final[final == MISSING] = len(state.labels)
     actions, action = _actions(rows, layout)
-    rewards, last = _rewards(rows, layout, finished), ending_where(finished, final)
-    steps = Steps(
-        layout.offsets, state.codes, action, rewards, last, n_states, len(actions), rewards if has_waits else None
-    )
+    duration = rows.time.durations(layout, finished, rows.where) if isinstance(rows.time, Clock) else None
+    if isinstance(rows.reward, Elapsed):
+        assert duration is not None
+        rewards = duration
+    else:
+        rewards = (
+            _paid_by_state(rows, rows.reward, layout)
+            if isinstance(rows.reward, Mapping)
+            else layout.arrange(rows.reward)
+        )
+    last = ending_where(finished, final)
+    steps = Steps(layout.offsets, state.codes, action, rewards, last, len(state.labels), len(actions), duration)
     source_rows = None if layout.rows is None else layout.rows.astype(np.int32 if n_rows < 2**31 else np.int64)
-    return LogData(steps, points or state.labels, actions, state.counts, source_rows, n_rows)
+    conventions = _conventions(rows, rewards, flagged is not None)
+    return LogData(steps, points or state.labels, actions, conventions, state.counts, source_rows, n_rows)
 
 
 def read_log(source: Any, roles: LogRoles) -> LogData:
@@ -113,5 +157,5 @@ def read_log(source: Any, roles: LogRoles) -> LogData:
     log = assemble(rows, len(batch))
     if batch.from_text(schema.columns["state"][0]):
         log = log.with_states(*as_typed(log.labels)).with_actions(*as_typed(log.actions))
-    refuse_unmatched(rows.unmatched, log.states)
+    refuse_unclear(rows.found, log.states.listing())
     return log

@@ -14,6 +14,7 @@ from .._kernels.arrays import Array, Codes, Floats, Integers, Steps, Table, owne
 from .._labels.encoding import union
 from .._labels.labels import Labels, frozen
 from .._model.tables import group_by_pair, merge_outcomes, weighted_means
+from .conventions import Conventions
 
 # Pooled waits keep all their bits until there are this many outcomes. They are then merged to within 0.1%, and more
 # coarsely only as far as memory needs. Merged waits keep their mean.
@@ -28,6 +29,7 @@ class StateCounts:
     states: Labels
     visits: Integers
     open_steps: Integers  # the visits whose step has neither an ending nor a next state
+    starts: Integers
     endings: Integers  # the finished episodes whose last step led here
     cut_offs: Integers  # and the cut-off ones
 
@@ -39,7 +41,14 @@ class StateCounts:
         open_steps = np.zeros(n, np.int64)
         if by_target[-1]:
             open_steps = building.histogram(steps.state[steps.offsets[1:][steps.last == n] - 1], n)
-        return cls(states, frozen(visits), open_steps, by_target[n:0:-1], by_target[n + 1 : -1])
+        return cls(
+            states,
+            frozen(visits),
+            open_steps,
+            building.histogram(steps.state[steps.offsets[:-1]], n),
+            by_target[n:0:-1],
+            by_target[n + 1 : -1],
+        )
 
     @classmethod
     def pooled(cls, parts: Sequence[StateCounts], states: Labels, new_codes: Sequence[Codes]) -> Self:
@@ -49,7 +58,11 @@ class StateCounts:
                 summed[new_code] += getattr(part, name)
             return summed
 
-        return cls(states, *map(total, ("visits", "open_steps", "endings", "cut_offs")))
+        return cls(states, *map(total, ("visits", "open_steps", "starts", "endings", "cut_offs")))
+
+    @cached_property
+    def n_episodes(self) -> int:
+        return int(self.starts.sum())
 
     @cached_property
     def has_open_steps(self) -> bool:
@@ -81,16 +94,19 @@ class StateCounts:
 class Counts:
     by_state: StateCounts
     actions: Labels
+    conventions: Conventions
     table: Table  # how often each outcome occurred, and its mean reward; an open step's target is the missing state
     duration: Floats | None = None  # of each outcome, if they are told apart by it
     wait_bits: int = EXACT_BITS
 
     @classmethod
-    def of(cls, steps: Steps, by_state: StateCounts, actions: Labels, backend: Backend) -> Self:
+    def of(
+        cls, steps: Steps, by_state: StateCounts, actions: Labels, conventions: Conventions, backend: Backend
+    ) -> Self:
         if steps.duration is None:
-            return cls(by_state, actions, Table(*backend.kernels.count(steps, backend.threads)))
+            return cls(by_state, actions, conventions, Table(*backend.kernels.count(steps, backend.threads)))
         outcomes = steps.state, steps.actions(), steps.targets(), np.ones(len(steps.state)), steps.reward
-        return cls(by_state, actions, *_timed_table(by_state.states, actions, *outcomes, steps.duration))
+        return cls(by_state, actions, conventions, *_timed_table(by_state.states, actions, *outcomes, steps.duration))
 
     @property
     def states(self) -> Labels:
@@ -123,8 +139,6 @@ def _merge_waits(counts: Counts, bits: int) -> Counts:
 
 
 def pool(parts: Sequence[Counts], backend: Backend) -> Counts:
-    if len({part.duration is None for part in parts}) > 1:
-        raise ValueError("a model of elapsed times cannot be added to a model of other rewards")
     return pool_as(parts, union([part.states for part in parts]), union([part.actions for part in parts]), backend)
 
 
@@ -136,14 +150,15 @@ def pool_as(
 ) -> Counts:
     """The sum over new labels, which come with each part's new codes."""
     (states, state_codes), (actions, action_codes) = new_states, new_actions
+    conventions = Conventions.shared_by([part.conventions for part in parts])
     by_state = StateCounts.pooled([part.by_state for part in parts], states, state_codes)
     recoded = (part.columns(states, *codes) for part, *codes in zip(parts, state_codes, action_codes, strict=True))
     columns = [np.concatenate(pieces) for pieces in zip(*recoded, strict=True)]
     if parts[0].duration is not None:
-        counts = Counts(by_state, actions, *_timed_table(states, actions, *columns))
+        counts = Counts(by_state, actions, conventions, *_timed_table(states, actions, *columns))
         return _merge_waits(counts, min(part.wait_bits for part in parts))
     state, action, target, weight, reward = columns
     merged = backend.kernels.merge_counts(
         state, action, target, weight, reward, len(states), len(actions), backend.threads
     )
-    return Counts(by_state, actions, Table(*merged))
+    return Counts(by_state, actions, conventions, Table(*merged))

@@ -13,6 +13,7 @@ import numpy as np
 from .._kernels import Backend, building
 from .._kernels.arrays import Array, Codes, Integers, Steps, retarget
 from .._labels.labels import NO_ACTIONS, Labels
+from .conventions import Conventions
 from .counts import Counts, StateCounts
 from .rows import Points
 
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 class Log(ABC):
     """In memory, or scanned."""
+
+    @abstractmethod
+    def conventions_of(self, backend: Backend) -> Conventions: ...
 
     @abstractmethod
     def count_states(self, backend: Backend) -> StateCounts: ...
@@ -43,6 +47,7 @@ class LogData(Log):
     steps: Steps
     states: Labels | Points
     actions: Labels
+    conventions: Conventions = Conventions()  # noqa: RUF009
     visits: Integers | None = None  # where they came for free
     rows: Array | None = None  # each step's row in the source, unless they are the same
     n_rows: int = 0  # in the source, if some were ignored
@@ -61,13 +66,21 @@ class LogData(Log):
     def by_state(self) -> StateCounts:
         return StateCounts.of(self.steps, self.labels, self.visits)
 
+    def conventions_of(self, backend: Backend) -> Conventions:
+        return self.conventions
+
     def count_states(self, backend: Backend) -> StateCounts:
         return self.by_state
 
     def count(self, backend: Backend, *, actions: bool = True, waits: bool = True) -> Counts:
         steps = self.steps if actions else self.steps._replace(action=None, n_actions=1)
-        steps = steps if waits else steps._replace(duration=None)
-        return Counts.of(steps, self.by_state, self.actions if actions else NO_ACTIONS, backend)
+        # Without discounting, censoring or a horizon, a wait is like any other reward.
+        steps, conventions = (
+            (steps, self.conventions)
+            if waits
+            else (steps._replace(duration=None), self.conventions._replace(has_durations=False, pays_time=False))
+        )
+        return Counts.of(steps, self.by_state, self.actions if actions else NO_ACTIONS, conventions, backend)
 
     def pieces(self, backend: Backend) -> Iterator[Steps]:
         yield self.steps

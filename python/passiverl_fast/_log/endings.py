@@ -6,10 +6,12 @@ import numpy as np
 
 from .._checks import show
 from .._errors import InputError
+from .._kernels import building
 from .._kernels.arrays import Codes, Flags
 from .._labels.labels import Labels
+from .matching import place_among
 from .ordering import Layout
-from .rows import Rows, marks
+from .rows import Rows
 
 SAY_WHICH_FINISHED = (
     'say which episodes finished, with {finished:"all"}, {finished:"none"}, {finished:[LAST_STATES]}, flags in'
@@ -41,4 +43,22 @@ def finished_as_said(rows: Rows, labels: Labels, final: Codes) -> Flags:
         if rows.finished not in ("all", "none", None):
             raise ValueError(f'finished must be "all", "none" or a list of labels, such as [{show(rows.finished)}]')
         return np.full(len(final), rows.finished == "all")
-    return marks(rows, "finished", rows.finished, labels)[final]
+    return np.asarray(place_among(labels, rows.match("finished", labels))[final] >= 0)
+
+
+def stopped_at_labels(rows: Rows, layout: Layout) -> tuple[Layout, Flags]:
+    """Ends each episode at its first row in a state of `stop_at`. Also returns which episodes have one."""
+    looked_at = rows.looked_at("stop_at")
+    stops = place_among(looked_at.labels, rows.match("stop_at", looked_at.labels)) >= 0
+    return layout.stopping_at(stops[layout.arrange(looked_at.codes)])
+
+
+def without_final_repeats(rows: Rows, layout: Layout) -> Layout:
+    """Ends each episode at the first of the final repeats of a label in `finished`, so that it is paid once."""
+    looked_at = rows.looked_at("a reward for each state")
+    named = place_among(looked_at.labels, rows.match("finished", looked_at.labels))[layout.arrange(looked_at.codes)]
+    runs, last = building.run_offsets(named), layout.last_steps()
+    first = np.maximum(runs[np.searchsorted(runs, last, "right") - 1], layout.offsets[:-1])
+    stops = np.zeros(len(named), bool)
+    stops[first] = named[last] >= 0
+    return layout.stopping_at(stops)[0]

@@ -63,11 +63,43 @@ def _group(keys: Array) -> Layout:
     return Layout(*building.group_rows(episode, len(rank)))
 
 
-def lay_out(n_rows: int, episode: Array | None, order: Sequence[Array]) -> Layout:
-    offsets, rows = Layout(np.array([0, n_rows]), None) if episode is None else _group(episode)
-    if not order:
-        return Layout(offsets, rows)
-    ordered = np.arange(n_rows) if rows is None else rows
-    for times in reversed(order):
-        ordered = building.sort_groups(offsets, ordered, times)
-    return Layout(offsets, None if (ordered[1:] > ordered[:-1]).all() else ordered)
+class Direction(NamedTuple):
+    """What the order does from one row of an episode to its next, in the source."""
+
+    falls: bool = False
+    rises: bool = False
+    ties: bool = False
+
+    @property
+    def is_newest_first(self) -> bool:
+        return self.falls and not self.rises
+
+
+def by_episode(n_rows: int, episode: Array | None) -> Layout:
+    return Layout(np.array([0, n_rows]), None) if episode is None else _group(episode)
+
+
+def _direction(layout: Layout, order: Sequence[Array]) -> Direction:
+    is_tied = np.ones(layout.offsets[-1] - 1, bool)
+    is_tied[layout.last_steps()[:-1]] = False
+    falls, rises = False, False
+    for key in map(layout.arrange, order):
+        falls |= bool((is_tied & (key[1:] < key[:-1])).any())
+        rises |= bool((is_tied & (key[1:] > key[:-1])).any())
+        is_tied &= key[1:] == key[:-1]
+    return Direction(falls, rises, bool(is_tied.any()))
+
+
+def in_order(layout: Layout, order: Sequence[Array]) -> tuple[Layout, Direction]:
+    """Sorts each episode. Ties keep their order, unless the source lists the newest rows first."""
+    direction, offsets = _direction(layout, order) if order else Direction(), layout.offsets
+    if not direction.falls:
+        return layout, direction
+    steps = np.arange(offsets[-1])
+    if direction.is_newest_first:
+        mirrored = np.repeat(offsets[:-1] + offsets[1:] - 1, np.diff(offsets)) - steps
+        return Layout(offsets, layout.arrange(steps)[mirrored]), direction
+    rows = layout.arrange(steps)
+    for key in reversed(order):
+        rows = building.sort_groups(offsets, rows, key)
+    return Layout(offsets, rows), direction

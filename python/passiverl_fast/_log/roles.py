@@ -5,19 +5,20 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
 import numpy as np
 
 from .. import _checks as checks
 from .._kernels import thread_count
+from .._kernels.arrays import Array
 from .._labels.columns import read_labels
 from .._labels.labels import Label
 from .._labels.roles import ColumnNames, Role, declared, find_columns, find_role, kinds_of
 from .ordering import integer_keys
 from .rows import Points, Rows
-from .times import Elapsed
+from .times import LAST_ROW, Clock, Elapsed, TimeRoles
 
 if TYPE_CHECKING:
     from .._io import Batch, Kind, TableReader
@@ -28,19 +29,35 @@ class LogRoles(TypedDict, total=False):
     state: Annotated[ColumnNames, Role("The state before the step.", "label", several=True, required=True)]
     reward: Annotated[
         str | float | Mapping[Label, float] | Elapsed | None,
-        Role("A column, a number, or STATE=AMOUNT pairs.", "number", metavar="REWARD"),
+        Role("A column, a number, or STATE=AMOUNT pairs.", "number", metavar="REWARD", is_list=True),
     ]
     action: Annotated[ColumnNames, Role("The action taken.", "label")]
     next_state: Annotated[ColumnNames, Role("The state after the step; else the next row's.", "label", several=True)]
     terminated: Annotated[ColumnNames, Role("True where the step finished its episode.", "flag")]
     truncated: Annotated[ColumnNames, Role("True where the recording was cut off.", "flag")]
     finished: Annotated[
-        str | Iterable[Label] | None, Role("all, none, or the states that finished episodes end in.", metavar="WHICH")
+        str | Iterable[Label] | None,
+        Role("all, none, or the states that finished episodes end in.", metavar="WHICH", is_list=True),
     ]
     order: Annotated[
         ColumnNames, Role("Numbers or dates to sort each episode's rows by.", "time", several=True, has_default=False)
     ]
-    stop_at: Annotated[Iterable[Label] | None, Role("Finish an episode at its first row in these.", metavar="STATES")]
+    stop_at: Annotated[
+        Iterable[Label] | None, Role("Finish an episode at its first row in these.", metavar="STATES", is_list=True)
+    ]
+    time: Annotated[
+        str | float | None,
+        Role(
+            "When each row's state was entered, or how long every row lasts.", "time", has_default=False, metavar="TIME"
+        ),
+    ]
+    until: Annotated[
+        Any, Role("When watching stopped: a time, a column, or last.", "time", has_default=False, metavar="TIME")
+    ]
+    unit: Annotated[str | None, Role("For dates, milliseconds to years.  [default: days]", metavar="UNIT")]
+    time_format: Annotated[
+        str | None, Role("A strftime pattern, unix, unix_ms, unix_ns, excel or number.", metavar="FORMAT")
+    ]
 
 
 def _copied(labels: Any) -> Any:
@@ -56,27 +73,51 @@ class LogSchema:
     reward: str | float | Mapping[Any, float] | Elapsed
     finished: Any
     stop_at: Any
+    timing: TimeRoles
 
     @classmethod
     def find(cls, table: TableReader, roles: LogRoles) -> Self:
         reward: Any = roles.get("reward")
+        given = roles.get("time"), roles.get("until"), roles.get("unit"), roles.get("time_format")
+        timing = TimeRoles.checked(reward, *given, has_order=bool(roles.get("order")))
         is_column = reward is None or isinstance(reward, bool | str | list | tuple)
-        columns = find_columns(table, LogRoles, {**roles, "reward": reward if is_column else False})
+        until = timing.until
+        names_column = isinstance(until, list) or (isinstance(until, str) and until != LAST_ROW and table.find(until))
+        named = {
+            "reward": reward if is_column else False,
+            "time": None if isinstance(timing.time, float) else timing.time,
+            "until": until if names_column else None,
+        }
+        columns = find_columns(table, LogRoles, {**roles, **named})
         if is_column:
             (reward,) = find_role(table, "reward", declared(LogRoles)["reward"]._replace(required=True), reward)
-        elif isinstance(reward, Elapsed):
-            reward = Elapsed(table.require(reward.column), reward.unit, reward.until)
-        else:
+        elif not isinstance(reward, Elapsed):
             reward = dict(reward) if isinstance(reward, Mapping) else checks.number("reward", reward)
-        return cls(columns, reward, _copied(roles.get("finished")), _copied(roles.get("stop_at")))
+        return cls(columns, reward, _copied(roles.get("finished")), _copied(roles.get("stop_at")), timing)
 
     @property
     def flag_columns(self) -> list[str]:
         return self.columns["terminated"] + self.columns["truncated"]
 
     def wanted(self) -> dict[str, Kind]:
-        times = [self.reward.column] if isinstance(self.reward, Elapsed) else []
-        return kinds_of(LogRoles, self.columns | {"order": self.columns["order"] + times})
+        kinds = kinds_of(LogRoles, self.columns)
+        if "%" in (self.timing.time_format or ""):  # read as numbers, times would lose their leading zeros
+            kinds |= {name: "key" for name, kind in kinds.items() if kind == "time"}
+        return kinds
+
+    def without_time(self) -> Self:
+        return replace(self, columns=self.columns | {"time": []}, reward=0.0, timing=self.timing._replace(time=None))
+
+    def _order(self, batch: Batch, name: str) -> Array:
+        """A format is that of the time or, without one, of the order's first column."""
+        has_format = self.timing.time_format is not None and name == (self.columns["time"] or self.columns["order"])[0]
+        return batch.times(name, self.timing.time_format if has_format else "number").values
+
+    def _time(self, batch: Batch) -> Clock | float | None:
+        if not self.columns["time"]:
+            return None if self.timing.time is None else float(self.timing.time)
+        until_column = next(iter(self.columns["until"]), None)
+        return Clock.read(batch, self.columns["time"][0], until_column, self.timing, isinstance(self.reward, Elapsed))
 
     def rows(self, batch: Batch) -> Rows:
         columns = self.columns
@@ -115,8 +156,8 @@ class LogSchema:
             read = list(in_turn(operator.call, readers.values()))
         return Rows(
             **dict(zip(readers, read, strict=True)),
-            order=[batch.times(name) for name in columns["order"]],
-            times=batch.times(self.reward.column) if isinstance(self.reward, Elapsed) else None,
+            order=[self._order(batch, name) for name in columns["order"]],
+            time=self._time(batch),
             finished=self.finished,
             stop_at=self.stop_at,
             where=batch.where,

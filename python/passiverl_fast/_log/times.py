@@ -1,79 +1,206 @@
-"""Rewards that are the time between a log's rows."""
+"""How long each row of a log lasts."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from .. import _checks as checks
 from .._checks import Where, instance, show
 from .._errors import InputError
-from .._kernels.arrays import Array, Flags, Floats
+from .._kernels.arrays import Array, Flags, Floats, Integers
 from .ordering import Layout
 
+if TYPE_CHECKING:
+    from .._io import Batch, Times
+
 SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+MONTHS = {"months": 1, "years": 12}
+LAST_ROW = "last"
+
+
+def check_unit(unit: object) -> None:
+    if unit is not None and (not isinstance(unit, str) or unit not in SECONDS | MONTHS):
+        raise InputError("{unit} must be one of {}, not {}", ", ".join(SECONDS | MONTHS), show(unit))
 
 
 @dataclass(frozen=True)
 class Elapsed:
     column: str
-    unit: str
+    unit: str | None
     until: Any
 
-    def waits(self, times: Array, layout: Layout, finished: Flags, where: Where) -> Floats:
-        """The time from each step to the next, and from the last of a cut-off episode to the export."""
-        times, last = layout.arrange(times), layout.last_steps()
-        gaps = np.roll(times, -1) - times
-        gaps[last] = 0
-        waits = self._in_units(gaps)
-        step = waits.argmin()
-        if waits[step] < 0:
-            raise InputError(
-                "{} goes back in time at {}, from {} to {}; if the rows are not in order, give {order}",
-                repr(self.column),
-                where(layout.row(step + 1)),
-                str(times[step]),
-                str(times[step + 1]),
-            )
-        if not finished.all():
-            still_open = last[~finished]
-            waits[still_open] = self._in_units(self._export_time(times, len(still_open)) - times[still_open])
-            step = waits.argmin()
-            if waits[step] < 0:
+
+def elapsed(column: str, unit: str | None = None, until: Any = None) -> Elapsed:
+    """A reward: the time to the episode's next row, and 0 on the last row of a finished one.
+
+    It also sets the roles `time`, `unit` and `until`.
+    """
+    check_unit(unit)
+    return Elapsed(instance("the column of elapsed", column, str, "a column's name"), unit, until)
+
+
+class TimeRoles(NamedTuple):
+    time: Any
+    until: Any
+    unit: str | None
+    time_format: str | None
+
+    @classmethod
+    def checked(
+        cls, reward: object, time: Any, until: Any, unit: Any, time_format: Any, has_order: bool = False
+    ) -> Self:
+        """With what `elapsed` sets. A time that is a number becomes a float."""
+        if isinstance(reward, Elapsed):
+            for name, role, implied in (
+                ("time", time, reward.column),
+                ("unit", unit, reward.unit),
+                ("until", until, reward.until),
+            ):
+                if isinstance(role, str | Real | date) and implied is not None and role != implied:
+                    raise InputError(
+                        f"{{{name}}} is {{}}, but {{elapsed}} sets it to {{}}", checks.show(role), checks.show(implied)
+                    )
+            time, unit = reward.column if time is None else time, reward.unit or unit
+            until = until if reward.until is None else reward.until
+        check_unit(unit)
+        if time is None or time is False or isinstance(time, Real):
+            for name, role in (("until", until), ("unit", unit), ("time_format", None if has_order else time_format)):
+                if role is not None:
+                    raise InputError(f"{{{name}}} goes with {{elapsed}}, or with a column in {{time}}")
+            time = None if time is None or time is False else checks.positive("time", time)
+        if time_format is not None:
+            from .._io import COUNTS, NUMBER, is_pattern
+
+            if not is_pattern(checks.instance("time_format", time_format, str, "text")) and time_format not in (
+                *COUNTS,
+                NUMBER,
+            ):
+                listed = ", ".join([*COUNTS, NUMBER])
                 raise InputError(
-                    "{until} is {}, before the {} at {}", show(self.until), str(times[step]), where(layout.row(step))
+                    "{time_format} must be a strftime pattern or one of {}, not {}", listed, checks.show(time_format)
                 )
-        return waits
+        return cls(time, until, unit, time_format)
 
-    def _in_units(self, gaps: Array) -> Floats:
-        if gaps.dtype.kind != "m":
-            return gaps.astype(np.float64)
-        return np.asarray(gaps / np.timedelta64(round(1000 * SECONDS[self.unit]), "ms"))
 
-    def _export_time(self, times: Array, n_open: int) -> Any:
+def _months_between(start: Array, end: Array) -> Floats:
+    """Dates lie whole months apart if they share a day of the month, where a month's last day matches any later one."""
+
+    def place(times: Array) -> tuple[Integers, Floats, Array, Flags]:
+        month, day = times.astype("datetime64[M]"), times.astype("datetime64[D]")
+        is_last_day = (day + 1).astype("datetime64[M]") > month
+        return month.view(np.int64), (times - month) / np.timedelta64(31, "D"), day - month, is_last_day
+
+    start_month, start_fraction, start_day, start_is_last = place(start)
+    end_month, end_fraction, end_day, end_is_last = place(end)
+    matches = (start_day == end_day) | (start_is_last & (end_day > start_day)) | (end_is_last & (start_day > end_day))
+    months = end_month - start_month
+    return np.where(matches & (months != 0), months, months + (end_fraction - start_fraction))
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A column of times, and when watching stopped."""
+
+    name: str
+    times: Times
+    unit: str
+    until: Any  # as it was given
+    until_times: Times | None  # one time, or those of the rows in `until_rows`
+    until_rows: Integers | None
+    is_elapsed: bool
+
+    @classmethod
+    def read(cls, batch: Batch, name: str, until_column: str | None, roles: TimeRoles, is_elapsed: bool) -> Self:
         from .._io import parse_time
 
-        if self.until is None:
-            subject = "1 episode is" if n_open == 1 else f"{n_open:,} episodes are"
+        _, until, unit, time_format = roles
+        times, until_times, until_rows = batch.times(name, time_format), None, None
+        if unit is not None and time_format is None and not times.are_dates:
             raise InputError(
-                "{} cut off, so {elapsed} needs {until}, the time of the export, to measure open waits", subject
+                "{} holds plain numbers, to which {unit} cannot apply; leave it out, or say what they are with"
+                ' {time_format}, such as {time_format:"unix"}',
+                repr(name),
             )
-        until = parse_time(self.until)
-        if isinstance(until, np.datetime64) != (times.dtype.kind == "M"):
+        until_format = time_format if times.are_dates else "number"
+        if until_column is not None:
+            until_rows = batch.filled_rows(until_column)
+            until_times = (
+                batch.take(until_rows).times(until_column, until_format, like=name)
+                if len(until_rows)
+                else times.take(until_rows)
+            )
+        elif until is not None and not (isinstance(until, str) and until == LAST_ROW):
+            until_times = parse_time("until", until, until_format)
+        if until_times is not None:
+            if until_times.are_dates != times.are_dates:
+                raise InputError(
+                    "{until} is {}, but {} holds values such as {}", show(until), repr(name), str(times.values[0])
+                )
+            until_times = until_times.in_zone_of(times)
+        return cls(name, times, unit or "days", until, until_times, until_rows, is_elapsed)
+
+    def durations(self, layout: Layout, finished: Flags, where: Where) -> Floats:
+        """The time from each step to the next, and from the last of a cut-off episode to when watching stopped."""
+        times, last = self.times if layout.rows is None else self.times.take(layout.rows), layout.last_steps()
+        goes_back = times.values[1:] < times.values[:-1]
+        goes_back[last[:-1]] = False
+        if goes_back.any():
+            step = int(goes_back.argmax())
             raise InputError(
-                "{until} is {}, but {} holds values such as {}", show(self.until), repr(self.column), str(times[0])
+                "{} goes back in time at {}, from {} to {}, in the order that {order} gives",
+                repr(self.name),
+                where(layout.row(step + 1)),
+                str(times.values[step]),
+                str(times.values[step + 1]),
             )
-        return until
+        readings, durations = self._readings(times), np.zeros(len(times.values))
+        durations[:-1] = self._between(readings[:-1], readings[1:])
+        durations[last] = 0
+        episodes = np.flatnonzero(~finished)
+        if len(episodes) and (self.until is None or self.until_times is not None):
+            since, until = times.take(last[episodes]), self._stopped_watching(layout, episodes, where)
+            if (is_early := until.values < since.values).any():
+                row = int(is_early.argmax())
+                given = show(self.until) if self.until_rows is None else str(until.values[row])
+                raise InputError(
+                    "{until} is {}, before the {} at {}",
+                    given,
+                    str(since.values[row]),
+                    where(layout.row(last[episodes[row]])),
+                )
+            durations[last[episodes]] = self._between(self._readings(since), self._readings(until))
+        return durations
 
+    def _readings(self, times: Times) -> Array:
+        return times.local() if self.unit in MONTHS and times.are_dates else times.values
 
-def elapsed(column: str, unit: str = "days", until: Any = None) -> Elapsed:
-    """A reward for `Episodes.from_table`: the time to the episode's next row, and 0 on the last row of a finished one.
+    def _between(self, start: Array, end: Array) -> Floats:
+        if not self.times.are_dates:
+            return np.asarray(end - start, np.float64)
+        if self.unit in MONTHS:  # clocks that are put back can make it a little negative
+            return np.maximum(_months_between(start, end), 0) / MONTHS[self.unit]
+        return np.asarray((end - start) / np.timedelta64(round(1000 * SECONDS[self.unit]), "ms"))
 
-    `unit` applies to dates and times; numbers are taken as they are. `until` is the time of the export,
-    which cut-off episodes have waited at least until.
-    """
-    instance("the column of elapsed", column, str, "a column's name")
-    if not isinstance(unit, str) or unit not in SECONDS:
-        raise ValueError(f"unit must be one of {', '.join(SECONDS)}, not {show(unit)}")
-    return Elapsed(column, unit, until)
+    def _stopped_watching(self, layout: Layout, episodes: Integers, where: Where) -> Times:
+        if self.until_times is None:
+            raise InputError(
+                "{} cut off, so " + ("{elapsed}" if self.is_elapsed else "{time}") + " needs {until}, when watching"
+                ' stopped: the time of the export, a column, or {until:"last"} for each episode\'s last row',
+                "1 episode is" if len(episodes) == 1 else f"{len(episodes):,} episodes are",
+            )
+        if self.until_rows is None:
+            return self.until_times.take(np.zeros(len(episodes), np.int64))
+        place = np.full(len(self.times.values), -1)
+        place[self.until_rows] = np.arange(len(self.until_rows))
+        place = layout.arrange(place)
+        filled = np.append(-1, np.flatnonzero(place >= 0))
+        latest = filled[np.searchsorted(filled, layout.offsets[episodes + 1]) - 1]
+        if (is_missing := latest < layout.offsets[episodes]).any():
+            row = layout.row(layout.offsets[episodes[is_missing.argmax()]])
+            raise InputError("{until} has no value in the cut-off episode that starts at {}", where(row))
+        return self.until_times.take(place[latest])

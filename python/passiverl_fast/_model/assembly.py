@@ -12,11 +12,13 @@ from .._checks import Where, at_row, show
 from .._errors import InputError
 from .._kernels import building
 from .._kernels.arrays import (
+    Floats,
     Integers,
     Table,
     ending_where,
     next_states,
     owners,
+    scattered,
 )
 from .._labels.encoding import MISSING, Coded, encode, encode_set, unify
 from .._labels.labels import NO_ACTIONS, Labels
@@ -38,6 +40,10 @@ class Model(NamedTuple):
         """Those that have no action, and that some step enters. In a model, such a step ends the episode."""
         entered = building.histogram(next_states(self.table.target), len(self.states) + 1)[:-1]
         return np.flatnonzero((np.diff(self.table.first_pair) == 0) & (entered > 0))
+
+    def start_chances(self) -> Floats:
+        lottery = self.start_lottery()
+        return scattered(lottery.weight, lottery.target, len(self.states))
 
     def start_lottery(self) -> Table:
         if self.start is not None:

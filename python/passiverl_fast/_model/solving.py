@@ -35,7 +35,7 @@ def solve(
     if why:
         raise InputError(
             "at gamma=1 the total reward has no limit from the states {}: {}; use a {gamma} below 1",
-            states.listing(undefined),
+            states.listing(undefined[undefined < len(states)]),
             NO_LIMIT_BECAUSE[why],
         )
     if tol is not None and bound <= tol:

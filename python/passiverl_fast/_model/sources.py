@@ -30,7 +30,9 @@ class ModelRoles(TypedDict, total=False):
     probability: Annotated[ColumnNames, Role("The chance of the outcome.", "number", required=True)]
     reward: Annotated[ColumnNames, Role("What the outcome pays.", "number", required=True)]
     terminated: Annotated[ColumnNames, Role("True where the outcome ends the episode.", "flag")]
-    terminal: Annotated[Iterable[Label] | None, Role("States whose entry ends the episode.", metavar="STATES")]
+    terminal: Annotated[
+        Iterable[Label] | None, Role("States whose entry ends the episode.", metavar="STATES", is_list=True)
+    ]
 
 
 def table_model(source: Any, roles: ModelRoles) -> Model:

@@ -36,9 +36,12 @@ def tabulate(
     return Table(first_pair, pair_action, first_outcome, target[rows], weight[rows], reward[rows])
 
 
-def merge_outcomes(table: Table, kind: Integers | None = None) -> tuple[Table, Codes]:
-    """One outcome for each pair, target and, if given, `kind`. Also returns where each outcome went."""
-    pair, span = owners(table.first_outcome), 2 * table.n_states + 2
+def merge_outcomes(table: Table, kind: Integers | None = None, n_states: int | None = None) -> tuple[Table, Codes]:
+    """One outcome for each pair, target and, if given, `kind`. Also returns where each outcome went.
+
+    `n_states` is that of the targets, if they are the states of another table.
+    """
+    pair, span = owners(table.first_outcome), 2 * (n_states or table.n_states) + 2
     distinct, merged, _ = building.encode_integers(pair * np.int64(span) + table.target + span // 2)
     if kind is not None:
         kinds, code, _ = building.encode_integers(kind)

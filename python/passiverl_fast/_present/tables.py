@@ -7,6 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._kernels.arrays import Integers
+from .._labels.labels import Labels
+
 SHOWN_ROWS = 12
 
 Rows = list[list[str]]
@@ -14,6 +17,14 @@ Rows = list[list[str]]
 
 def number(value: np.number) -> str:
     return format(value, "," if value.dtype.kind == "i" else ".6g")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_states(states: Labels, codes: Integers) -> str:
+    return f"{counted(len(codes), 'state')} ({states.listing(codes[:3])}{', ...' if len(codes) > 3 else ''})"
 
 
 def abridged(header: list[str], n_rows: int, cells: Callable[[int], list[str]]) -> Rows:
@@ -24,9 +35,9 @@ def abridged(header: list[str], n_rows: int, cells: Callable[[int], list[str]]) 
     return [header, *map(cells, range(half)), ["..."] * len(header), *map(cells, range(n_rows - half, n_rows))]
 
 
-def as_text(caption: str, rows: Rows) -> str:
+def as_text(caption: str, rows: Rows, notes: list[str]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join([caption, *("  ".join(map(str.rjust, row, widths)) for row in rows)])
+    return "\n".join([caption, *("  ".join(map(str.rjust, row, widths)) for row in rows), *notes])
 
 
 def _escaped(text: str) -> str:
@@ -34,9 +45,11 @@ def _escaped(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def as_html(caption: str, rows: Rows) -> str:
+def as_html(caption: str, rows: Rows, notes: list[str]) -> str:
     def line(tag: str, row: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{_escaped(cell)}</{tag}>" for cell in row) + "</tr>"
 
     body = line("th", rows[0]) + "".join(line("td", row) for row in rows[1:])
-    return f"<table><caption>{_escaped(caption)}</caption>{body}</table>"
+    return f"<table><caption>{_escaped(caption)}</caption>{body}</table>" + "".join(
+        f"<p>{_escaped(note)}</p>" for note in notes
+    )

@@ -2,6 +2,7 @@
 
 from .counting import count, first_visits, merge_counts, recurrence, returns, sum_returns
 from .curves import learning_curves
+from .horizon import horizon_returns, solve_renewal
 from .influence import (
     censoring_weights,
     episode_moments,
@@ -25,6 +26,7 @@ __all__ = [
     "count",
     "episode_moments",
     "first_visits",
+    "horizon_returns",
     "learning_curves",
     "linear_td",
     "merge_counts",
@@ -38,6 +40,7 @@ __all__ = [
     "sample",
     "solve",
     "solve_many",
+    "solve_renewal",
     "sparse_product",
     "sum_by_group",
     "sum_returns",

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Codes, Flags, Floats, Integers, Steps, Table, offsets_of
-from .steps import Step, episodes_of
+from .steps import Step, discounts_of, episodes_of
 
 
 def count(steps: Steps, threads: int) -> Table:
@@ -47,29 +47,37 @@ def tabulate(weighted_steps: Iterable[tuple[Step, float]], n_states: int) -> Tab
     )
 
 
-def rewards_to_go(episode: list[Step], gamma: float, tail: float = 0.0) -> Iterator[tuple[int, float]]:
+def rewards_to_go(episode: list[Step], discounts: Sequence[float], tail: float = 0.0) -> Iterator[tuple[int, float]]:
     """Each visit's state and return, last visit first."""
-    for state, _, reward, _ in reversed(episode):
-        to_go = reward + tail
+    to_go = 0.0
+    for t in reversed(range(len(episode))):
+        state, _, reward, _ = episode[t]
+        to_go = reward + (tail if t == len(episode) - 1 else discounts[t] * to_go)
         yield state, to_go
-        tail = gamma * to_go
 
 
 def _completed_returns(steps: Steps, stop: Integers, tail: Floats, gamma: float) -> Iterator[list[tuple[int, float]]]:
+    discounts = discounts_of(steps, gamma)
     for e, episode in enumerate(episodes_of(steps)):
-        counted, extra = (episode[: stop[e] - steps.offsets[e]], float(tail[e])) if len(stop) else (episode, 0.0)
-        yield list(rewards_to_go(counted, gamma, extra))
+        begin = steps.offsets[e]
+        counted, extra = (episode[: stop[e] - begin], float(tail[e])) if len(stop) else (episode, 0.0)
+        yield list(rewards_to_go(counted, discounts[begin : begin + len(counted)], extra))
 
 
 def sum_returns(
     steps: Steps, stop: Integers, tail: Floats, gamma: float, first_visit: bool, threads: int
-) -> tuple[Floats, Integers]:
-    total, visits = [0.0] * steps.n_states, [0] * steps.n_states
+) -> tuple[Floats, Integers, Floats]:
+    total, visits, of_episodes = [0.0] * steps.n_states, [0] * steps.n_states, []
     for episode in _completed_returns(steps, stop, tail, gamma):
+        of_episodes.append(episode[-1][1] if episode else 0.0)
         for state, to_go in dict(episode).items() if first_visit else episode:
             total[state] += to_go
             visits[state] += 1
-    return np.array(total, np.float64), np.array(visits if first_visit else [], np.int64)
+    return (
+        np.array(total, np.float64),
+        np.array(visits if first_visit else [], np.int64),
+        np.array(of_episodes, np.float64),
+    )
 
 
 def recurrence(rows: Floats, factor: Floats) -> Floats:

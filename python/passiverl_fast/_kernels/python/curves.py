@@ -22,14 +22,14 @@ def td_values(run: list[list[Step]], options: TdOptions, gamma: float) -> Iterat
         for state, _, reward, _ in reversed(episode):
             if options.first_reward and visits[state] == 0:
                 value[state] = reward
-        td_episode(episode, value, visits, options.alpha, gamma, options.lam)
+        td_episode(episode, value, visits, options.alpha, [gamma] * len(episode), options.lam)
         yield np.array(value)
 
 
 def direct_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
     total, visits = np.zeros(n_states), np.zeros(n_states)
     for episode in run:
-        for state, to_go in rewards_to_go(episode, gamma):
+        for state, to_go in rewards_to_go(episode, [gamma] * len(episode)):
             total[state] += to_go
             visits[state] += 1
         yield total / np.maximum(visits, 1)

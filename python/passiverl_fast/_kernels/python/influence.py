@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from ..arrays import Codes, Entries, Floats, Groups, Integers, Reweighting, Steps, Table, Terms, sums
-from .steps import episodes_of
+from .steps import discounts_of, episodes_of
 
 
 def censoring_weights(first: Codes, open_weight: Floats, later: Floats, threads: int) -> Floats:
@@ -33,9 +33,9 @@ def running_sums(first: Codes, rows: Floats, backward: bool, threads: int) -> Fl
 
 
 def td_errors(steps: Steps, values: Floats, gamma: float, reweighting: Reweighting | None, threads: int) -> Floats:
-    value, errors = values.tolist(), []
+    value, discounts, errors = values.tolist(), discounts_of(steps, gamma), []
     for t, (state, _, reward, target) in enumerate(chain.from_iterable(episodes_of(steps))):
-        ahead = gamma * value[target] if target >= 0 else 0.0
+        ahead = discounts[t] * value[target] if target >= 0 else 0.0
         if reweighting is not None:
             stratum = reweighting.stratum[t]
             ahead = reweighting.scale[stratum] * ahead + reweighting.shift[stratum]

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Codes, Features, Flags, Floats, Integers, ShortSchedule, Steps, StepSize, Table
 from ..update import updated
 from .sampling import AliasTable, Random
-from .steps import Step, complete_steps
+from .steps import Step, complete_steps, discounts_of
 
 NEGLIGIBLE_TRACE = 2.0**-53
 
@@ -25,10 +25,10 @@ def step_size(alpha: StepSize, visit: int) -> float:
 
 
 def td_episode(
-    episode: list[Step], value: list[float], visits: list[int], alpha: StepSize, gamma: float, lam: float
+    episode: list[Step], value: list[float], visits: list[int], alpha: StepSize, discounts: list[float], lam: float
 ) -> None:
     traces: dict[int, float] = {}
-    for state, _, reward, target in episode:
+    for (state, _, reward, target), gamma in zip(episode, discounts, strict=False):
         visits[state] += 1
         error = reward + gamma * (value[target] if target >= 0 else 0.0) - value[state]
         traces[state] = traces.get(state, 0.0) + 1
@@ -41,9 +41,10 @@ def td(
     steps: Steps, initial: Floats, visits: Integers, alpha: StepSize, gamma: float, lam: float, passes: int
 ) -> Floats:
     value, seen = initial.tolist() or [0.0] * steps.n_states, visits.tolist()
+    discounts = discounts_of(steps, gamma)
     for _ in range(passes):
-        for episode in complete_steps(steps):
-            td_episode(episode, value, seen, alpha, gamma, lam)
+        for begin, episode in zip(steps.offsets, complete_steps(steps), strict=False):
+            td_episode(episode, value, seen, alpha, discounts[begin : begin + len(episode)], lam)
     return np.array(value, np.float64)
 
 

@@ -19,6 +19,11 @@ def episodes_of(steps: Steps) -> Iterator[list[Step]]:
         )
 
 
+def discounts_of(steps: Steps, gamma: float) -> list[float]:
+    discounts: list[float] = [gamma] * len(steps.state) if steps.discount is None else steps.discount.tolist()
+    return discounts
+
+
 def complete_steps(steps: Steps) -> Iterator[list[Step]]:
     """The episodes without the steps whose next state is missing."""
     for episode in episodes_of(steps):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ..._errors import InputError
 from ..._kernels import Backend, BackendName, select
+from ..conventions import Conventions
 from ..counts import Counts, StateCounts
 from ..data import Log
 from ..roles import LogSchema
@@ -43,6 +44,9 @@ class ScannedLog(Log):
         if backend.name not in self._summaries:
             self._summaries[backend.name] = summarise(self.tally(backend), backend)
         return self._summaries[backend.name]
+
+    def conventions_of(self, backend: Backend) -> Conventions:
+        return self.summary(backend).counts.conventions
 
     def count_states(self, backend: Backend) -> StateCounts:
         return self.summary(backend).counts.by_state

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,7 +57,7 @@ class LocalScan(ScannedLog):
                 yield Piece.of(schema, batch, rows)
             except ValueError:
                 # A fault in the roles shows in any one row. Others may only mean that an episode's rows lie elsewhere.
-                Piece.of(replace(schema, reward=0.0), batch.slice(0, 1))
+                Piece.of(schema.without_time(), batch.slice(0, 1))
                 for _ in batches if schema.columns["episode"] else ():
                     pass
                 raise

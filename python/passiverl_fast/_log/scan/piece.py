@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from ..._labels.labels import Label
 from ..assembly import assemble
 from ..data import LogData
+from ..matching import Found
+from ..ordering import Direction
 from ..roles import LogSchema
 from ..rows import Points, Rows
 
@@ -33,7 +34,8 @@ class Totals(NamedTuple):
 
 class Piece(NamedTuple):
     log: LogData
-    unmatched: list[tuple[str, Label]]
+    found: Found
+    direction: Direction
     from_text: bool
 
     @classmethod
@@ -44,7 +46,8 @@ class Piece(NamedTuple):
             raise ValueError(
                 "the states are float vectors, which a scan cannot count; use Episodes.from_table and linear_td"
             )
-        return cls(assemble(rows, len(batch)), rows.unmatched, batch.from_text(schema.columns["state"][0]))
+        log = assemble(rows, len(batch))
+        return cls(log, rows.found, rows.direction, batch.from_text(schema.columns["state"][0]))
 
     def totals(self) -> Totals:
         steps = self.log.steps

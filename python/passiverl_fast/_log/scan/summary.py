@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._checks import show
+from ..._errors import InputError
 from ..._kernels import Backend
 from ..._kernels.arrays import Codes, Steps
 from ..._labels.columns import as_typed
 from ..._labels.labels import Labels
 from ..counts import Counts, pool_as
-from ..rows import refuse_unmatched
+from ..matching import refuse_unclear
+from ..ordering import Direction
 from .piece import Piece, Totals
 from .tally import Tally
 
@@ -71,6 +73,16 @@ class Summary(NamedTuple):
             raise changed()
 
 
+def _refuse_unclear_ties(directions: frozenset[Direction]) -> None:
+    """Each batch settled its ties by its own rows, which must be how the whole log would."""
+    overall = Direction(*map(any, zip(*directions, strict=True)))
+    if any(each.ties and each.is_newest_first != overall.is_newest_first for each in directions):
+        raise InputError(
+            "some rows tie in time, and only parts of the log list the newest first; add a column that settles ties to"
+            " {order}, or {from_table}"
+        )
+
+
 def summarise(tally: Tally | None, backend: Backend) -> Summary:
     if tally is None:
         raise ValueError("the log has no rows")
@@ -79,7 +91,8 @@ def summarise(tally: Tally | None, backend: Backend) -> Summary:
         Typing.of("state", counts.states, tally.from_text),
         Typing.of("action", counts.actions, tally.from_text),
     )
-    refuse_unmatched(tally.unmatched, states.typed)
+    refuse_unclear(tally.found, states.typed.listing())
+    _refuse_unclear_ties(tally.directions)
     if tally.from_text:
         counts = pool_as([counts], (states.typed, [states.new_code]), (actions.typed, [actions.new_code]), backend)
     return Summary(counts, Coding(states, actions), tally.totals)

@@ -6,21 +6,23 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from ..._kernels import Backend
-from ..._labels.labels import Label
 from ..counts import Counts
 from ..counts import pool as pool_counts
+from ..matching import Found, merge_found
+from ..ordering import Direction
 from .piece import Piece, Totals
 
 
 class Tally(NamedTuple):
     counts: Counts  # over the labels as they are written
     totals: Totals
-    unmatched: list[tuple[str, Label]]
+    found: Found
+    directions: frozenset[Direction]
     from_text: bool
 
     @classmethod
     def of(cls, backend: Backend, piece: Piece) -> Self:
-        return cls(piece.log.count(backend), piece.totals(), piece.unmatched, piece.from_text)
+        return cls(piece.log.count(backend), piece.totals(), piece.found, frozenset([piece.direction]), piece.from_text)
 
     @property
     def size(self) -> int:
@@ -30,11 +32,11 @@ class Tally(NamedTuple):
 def pool(backend: Backend, tallies: list[Tally]) -> Tally:
     if len(tallies) == 1:
         return tallies[0]
-    everywhere = set.intersection(*(set(tally.unmatched) for tally in tallies))
     return Tally(
         pool_counts([tally.counts for tally in tallies], backend),
         Totals.sum(tally.totals for tally in tallies),
-        [named for named in tallies[0].unmatched if named in everywhere],
+        merge_found([tally.found for tally in tallies]),
+        frozenset().union(*(tally.directions for tally in tallies)),
         any(tally.from_text for tally in tallies),
     )
 
