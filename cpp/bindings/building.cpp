@@ -44,12 +44,24 @@ py::array_t<Count> differences_of(const py::array& a, const py::array& b, int th
   return give(rows);
 }
 
+py::array gather_from(const py::array& column, const py::array& rows, int threads) {
+  const auto run = [&]<class Item, class Row>(View<Item> items, View<Row> places) -> py::array {
+    auto found = released(threads, [&](Team& team) { return gather(items, places, team); });
+    return give(found);
+  };
+  const auto with_rows = [&](auto items) {
+    return holds<Index>(rows) ? run(items, view<Index>(rows)) : run(items, view<Count>(rows));
+  };
+  return holds<Index>(column) ? with_rows(view<Index>(column)) : with_rows(view<Count>(column));
+}
+
 }  // namespace
 
 void register_building(py::module_& module) {
   module.def("encode_integers", encode_integers);
   module.def("encode_objects", encode_objects);
   module.def("differences", differences_of);
+  module.def("gather", gather_from);
   module.def("histogram", [](const py::array& array, Count n, int threads) {
     const auto codes = view<Index>(array);
     auto counts = released(threads, [&](Team& team) { return histogram(codes, n, team); });

@@ -1,5 +1,6 @@
 #include "building/encode.hpp"
 
+#include <bit>
 #include <limits>
 #include <stdexcept>
 
@@ -107,7 +108,9 @@ void encode_scattered(View<Integer> values, Encoding& found, Team& team) {
     table = {};
     team.check();
   }
-  radix_sort<Entry>(entries, 64, spare, team);
+  std::uint64_t varying = 0;
+  for (const Entry& entry : entries) varying |= entry.key ^ entries[0].key;
+  radix_sort<Entry>(entries, static_cast<int>(std::bit_width(varying)), spare, team);
   CancellationPoll poll(team);
   for (const Entry& entry : entries) {
     const auto value = static_cast<Count>(entry.key ^ sign);

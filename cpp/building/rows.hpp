@@ -64,6 +64,15 @@ inline Vector<Index> look_up(View<Index> table, View<Index> codes, Team& team) {
   return found;
 }
 
+template <class Item, class Row>
+Vector<Item> gather(View<Item> column, View<Row> rows, Team& team) {
+  Vector<Item> found(rows.size());
+  team.ranges(length(rows), row_grain, [&](Count begin, Count end) {
+    for (Count i = begin; i < end; ++i) found[i] = column[rows[i]];
+  });
+  return found;
+}
+
 // The first row that has each of the codes 0 to n - 1, or -1.
 inline Vector<Count> first_rows(View<Index> codes, Count n, Team& team) {
   Vector<Count> rows(n, -1);

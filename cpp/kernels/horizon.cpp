@@ -68,6 +68,7 @@ template <int Lanes>
 class RenewalSolver {
  public:
   using Value = Pack<Lanes>;
+  static constexpr double tolerance = Lanes == 1 ? 1e-11 : 1e-9;  // many rows only serve a standard error
 
   RenewalSolver(const RenewalEquations& equations, const RowBlock<Lanes>& block, Team& team)
       : equations_(equations),
@@ -118,7 +119,7 @@ class RenewalSolver {
   // With no time to speak of, only the moves that take none count.
   void begin(Count source, Value* values) {
     for (Index s = 0; s < n_; ++s) known_[s] = scale_[s] * source_[source * n_ + s];
-    settle(0, nullptr);
+    settle(0, nullptr, nullptr);
     std::ranges::copy(known_, values);
   }
 
@@ -132,7 +133,7 @@ class RenewalSolver {
         for (Count s = first; s < end; ++s) known_[s] = scale_[s] * (source_[source * n_ + s] + after_moves(s, k));
       });
     });
-    settle(1, with_left(k - 1));
+    settle(1, with_left(k - 1), with_left(k > 1 && longest_ > 0 ? k - 2 : k - 1));
   }
 
   // All but what follows in the same grid step.
@@ -149,12 +150,12 @@ class RenewalSolver {
     return sum;
   }
 
-  // Adds the moves with a lag of up to `most`, by Gauss-Seidel sweeps from a guess.
-  void settle(Index most, const Value* guess) {
+  // Adds the moves with a lag of up to `most`, by Gauss-Seidel sweeps from where the last two grid steps point.
+  void settle(Index most, const Value* last, const Value* before_last) {
     rest_.resize(quick_.size());
     for (Count i = 0; i < length(quick_); ++i) {
       rest_[i] = known_[quick_[i]];
-      if (guess) known_[quick_[i]] = guess[quick_[i]];
+      if (last) known_[quick_[i]] = 2 * last[quick_[i]] - before_last[quick_[i]];
     }
     for (bool is_moving = !quick_.empty(); is_moving; team_.check()) {
       is_moving = false;
@@ -176,7 +177,7 @@ class RenewalSolver {
     bool has_moved = false;
     for (int i = 0; i < Lanes; ++i) {
       has_moved |=
-          std::abs(value.lane[i] - before[i]) > 1e-12 * (std::abs(rest.lane[i]) + scale_[s].lane[i] * size.lane[i]);
+          std::abs(value.lane[i] - before[i]) > tolerance * (std::abs(rest.lane[i]) + scale_[s].lane[i] * size.lane[i]);
     }
     if (has_moved) known_[s] = value;
     return has_moved;

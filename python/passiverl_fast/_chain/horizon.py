@@ -22,7 +22,7 @@ from .._log.counts import Counts
 from .chain import Chain, Doubts
 
 TIE = 1e-9  # times this close, as a share of the horizon, are the same
-COARSEST_GRID, FINEST_GRID = 256, 2**14
+COARSEST_GRID, FINEST_GRID = 128, 2**14
 WORK = 4_000_000  # moves times grid steps, beside a hundred for each outcome
 
 # Sums an amount for each outcome into some columns, weighted as in each of some versions of the chain.
@@ -55,12 +55,14 @@ def grid_steps(chain: Chain, horizon: Horizon, fewest: int, most: int) -> int:
         share = Fraction(wait).limit_denominator(most)
         if abs(wait - share) <= TIE / 10 and math.lcm(steps, share.denominator) <= most:
             steps = math.lcm(steps, share.denominator)
-    positions = chain.duration[chain.duration <= horizon.length] * (steps / horizon.length)
-    return (
-        steps
-        if (abs(positions - positions.round()) <= TIE * steps).all()
-        else steps * max(fewest // steps, 1 + (steps < fewest))
-    )
+
+    def is_on_grid(shares: Floats) -> bool:
+        positions = steps * shares[shares <= 1]
+        return bool((abs(positions - positions.round()) <= TIE * steps).all())
+
+    if is_on_grid(sampled) and is_on_grid(chain.duration / horizon.length):
+        return steps
+    return steps * max(fewest // steps, 1 + (steps < fewest))
 
 
 def affordable_grid(chain: Chain, horizon: Horizon) -> int:
@@ -75,18 +77,22 @@ class Renewal:
         outcomes, n = chain.outcomes, chain.outcomes.n_states
         self.state = outcomes.outcome_states()
         self._whole, self._fraction = self._on_grid(chain.duration)
-        self._discount = np.full(len(self.state), chain.step_gamma) if chain.discount is None else chain.discount
+        self._discount = chain.step_gamma if chain.discount is None else chain.discount
         lag = 2 * self._whole + (self._fraction > 0)
         is_move = (outcomes.target >= 0) & (outcomes.weight > 0) & (lag <= 2 * steps)
         n_lags = int(lag.max(initial=0)) + 1
-        keys, move, _ = building.encode_integers(((self.state * np.int64(n_lags) + lag) * n + outcomes.target)[is_move])
+        key, nowhere = self.state * np.int64(n_lags), n * n_lags * n
+        key += lag
+        key *= n
+        key += outcomes.target
+        key[~is_move] = nowhere  # one more move, for the outcomes that lead nowhere in time
+        keys, self._move, _ = building.encode_integers(key)
+        keys = keys[keys < nowhere]
         self.n_moves = len(keys)
-        self._move = np.full(len(lag), self.n_moves, np.int32)  # one more, for the outcomes that lead nowhere in time
-        self._move[is_move] = move
         rest, self._target = np.divmod(keys, n)
         owner, self._lag = np.divmod(rest, n_lags)
         self._first = offsets_of(np.bincount(owner, minlength=n))
-        self.is_exact = not self._fraction[is_move].any()
+        self.is_exact = not (self._lag % 2).any()
         if chain.duration is not None:
             checks.room_for(32 * n * steps, f"a horizon in time over {n:,} states")
 
@@ -94,11 +100,14 @@ class Renewal:
         """The whole grid steps that each outcome lasts, and the rest."""
         if duration is None:
             return np.ones(len(self.state), np.int32), np.zeros(len(self.state))
-        position = np.minimum(duration / self._horizon.length, 2) * self._steps
-        whole = np.minimum(np.floor(position + TIE * self._steps), self._steps + 1)
+        position = np.minimum(duration, 2 * self._horizon.length)
+        position *= self._steps / self._horizon.length
+        np.minimum(position, self._steps + 1.5, out=position)
+        whole = (position + TIE * self._steps).astype(np.int32)
+        position -= whole
         # The shortest wait still takes time, or a loop of them would never reach the horizon.
-        is_between = (position - whole > TIE * self._steps) | ((whole == 0) & (position > 0))
-        return whole.astype(np.int32), np.where(is_between, np.minimum(position - whole, 1), 0.0)
+        position *= (position > TIE * self._steps) | (whole == 0)
+        return whole, position
 
     def summed(self, column: Codes, amount: Floats, n_columns: int) -> Floats:
         """The `Summing` of the chain itself."""
@@ -139,17 +148,17 @@ class Renewal:
         )
         return self._solve(summed, going_on, np.stack([arriving * is_arrival, paid], axis=1), total)
 
-    def by_state(self, reward: Floats) -> tuple[Floats, Floats, Floats]:
+    def by_state(self, reward: Floats) -> tuple[Floats, ...]:
         """What `values` takes of the chain itself."""
         outcomes = self._chain.outcomes
-        paid, arriving, total = (
-            self.summed(self.state, x, outcomes.n_states)
-            for x in (reward, reward * (outcomes.target < 0), np.ones(len(reward)))
-        )
-        return paid, arriving, total
+        paid = outcomes.weight * reward
+        arriving = paid * (outcomes.target < 0) if self._horizon.counts_arrivals else paid
+        return tuple(outcomes.state_sums(each)[None] for each in (paid, arriving, outcomes.weight))
 
     def doubts(self, counts: Counts, values: Floats) -> Doubts:
         chain = self._chain
+        if chain.lost is None and chain.windows is None:
+            return Doubts()
         own = self.by_state(abs(chain.outcomes.reward))
         extrapolated = None if chain.lost is None else self._extrapolated(counts, chain.lost, own[2])
         if chain.windows is None or chain.windows.length.min() >= self._horizon.length:

@@ -8,21 +8,22 @@ import numpy as np
 
 from .._chain.horizon import Renewal, grid_steps
 from .._kernels import Backend, building
-from .._kernels.arrays import Codes, Entries, Floats, Groups, Integers, Steps, Terms
+from .._kernels.arrays import Codes, Entries, Floats, Groups, Steps, Terms
 from .._model.tables import group_by_pair
 from .adp import Adp
 from .direct_horizon import DirectWithinHorizon
 from .influence import StartInfluence
 
-NUDGE = 1e-4
+NUDGE = 0.01
 # A standard error needs far less accuracy than a value does.
-COARSEST_GRID, FINEST_GRID = 24, 96
+COARSEST_GRID, FINEST_GRID, WORK = 16, 96, 10_000_000
 
 
 def coarse_renewal(adp: Adp) -> tuple[Renewal, int]:
     """The equations that are solved for each group, and roughly the nanoseconds that each takes."""
     assert adp.horizon is not None
-    steps = grid_steps(adp.chain, adp.horizon, COARSEST_GRID, FINEST_GRID)
+    most = min(max(WORK // (1 + len(adp.chain.outcomes.target)), COARSEST_GRID), FINEST_GRID)
+    steps = grid_steps(adp.chain, adp.horizon, max(most // 4, COARSEST_GRID), most)
     renewal, open_steps = Renewal(adp.chain, adp.horizon, steps), adp.chain.open_steps
     cost = (renewal.n_moves + 2 * len(adp.values)) * (10 + min(steps, 1000) // 8)
     return renewal, cost + (0 if open_steps is None else 20 * open_steps.censoring.n_strata + len(renewal.state) // 2)
@@ -36,13 +37,13 @@ class AdpInfluenceWithinHorizon:
         self._kernels, self._threads = adp.chain.backend.kernels, adp.chain.backend.threads
 
     @cached_property
-    def _outcome(self) -> Codes | Integers:
+    def _outcome(self) -> Codes:
         """The place of each step among the counted outcomes."""
         steps, table = self._steps, self._adp.counts.table
         if self._adp.counts.duration is not None:
             rows = group_by_pair(steps.state, 0 * steps.state, steps.n_states, 1)[3]
-            place = np.empty(len(steps.state), np.int64)
-            place[rows] = np.arange(len(place))
+            place = np.empty(len(steps.state), np.int32)
+            place[rows] = np.arange(len(place), dtype=np.int32)
             return place
         if len(self._adp.counts.actions) > 1:
             return building.find_outcomes(
@@ -66,8 +67,9 @@ class AdpInfluenceWithinHorizon:
 
     def _nudged(self, column: Codes, amount: Floats, n_columns: int) -> Floats:
         chain, counted = self._adp.chain, self._adp.counts.table.weight
-        weighted = (chain.outcomes.weight * amount)[: len(counted)]
-        summed = self._by_group(column[self._outcome], (weighted / counted)[self._outcome], n_columns)
+        weighted = chain.outcomes.weight[: len(counted)] * amount[: len(counted)]
+        of_step = building.gather(weighted / counted, self._outcome)
+        summed = self._by_group(building.look_up(column, self._outcome), of_step, n_columns)
         if chain.open_steps is not None:
             entries = Entries(chain.open_steps.censoring.stratum, column[: len(counted)], weighted, n_columns)
             summed += self._kernels.sparse_product(self._on_censoring_weights, entries, self._threads)

@@ -124,6 +124,9 @@ class Table(NamedTuple):
     def pair_sums(self, of_outcome: Array) -> Floats:
         return np.add.reduceat(of_outcome, self.first_outcome[:-1], dtype=np.float64)
 
+    def state_sums(self, of_outcome: Array) -> Floats:
+        return sums(owners(self.first_pair), self.pair_sums(of_outcome), self.n_states)
+
     def find_pair(self, state: int, action: int) -> int:
         """-1 if the state lacks the action."""
         first, end = self.first_pair[state : state + 2].tolist()

@@ -31,6 +31,14 @@ def look_up(table: Codes, codes: Codes) -> Codes:
     return _native.look_up(table, codes, thread_count())
 
 
+def gather(column: Array, rows: Array | slice) -> Array:
+    """`column[rows]`, on all threads. No row may be negative."""
+    if isinstance(rows, slice) or len(rows) < 2**17 or column.dtype.kind not in "iufM" or column.itemsize < 4:
+        return column[rows]
+    bits = np.require(column, requirements=["C", "A"]).view(f"i{column.itemsize}")
+    return _native.gather(bits, np.ascontiguousarray(rows), thread_count()).view(column.dtype)
+
+
 def find_pairs(table: Table, state: Codes, action: Codes) -> Codes:
     return _native.find_pairs(table, state, action, thread_count())
 

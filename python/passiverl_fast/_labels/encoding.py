@@ -28,7 +28,7 @@ class Coded:
         return len(self.codes)
 
     def take(self, rows: Array | None) -> Coded:
-        return self if rows is None else Coded(self.labels, self.codes[rows])
+        return self if rows is None else Coded(self.labels, building.gather(self.codes, rows))
 
     def label(self, row: int) -> Label:
         return None if self.codes[row] == MISSING else self.labels[int(self.codes[row])]

@@ -123,7 +123,7 @@ class Counts:
 
 def _timed_table(states: Labels, actions: Labels, state: Codes, action: Codes, *columns: Array) -> tuple[Table, Floats]:
     first_pair, pair_action, first_outcome, rows = group_by_pair(state, action, len(states), len(actions))
-    target, weight, reward, duration = (column[rows] for column in columns)
+    target, weight, reward, duration = (building.gather(column, rows) for column in columns)
     return Table(first_pair, pair_action, first_outcome, target, weight, reward), duration
 
 

@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     rows: Integers | None  # each step's row in the source, unless they are the same
 
     def arrange(self, column: Array) -> Array:
-        return column if self.rows is None else column[self.rows]
+        return column if self.rows is None else building.gather(column, self.rows)
 
     def row(self, step: int | np.integer) -> int:
         return int(step if self.rows is None else self.rows[step])
