@@ -141,6 +141,7 @@ def _questions(log, random):
 
     time = np.cumsum(random.exponential(size=len(log.state)))
     return {
+        "count": (0.2, built(count=random.integers(1, 100, log.episode.max() + 1)[log.episode]), prl.compare),
         "horizon in steps": (0.2, built(), partial(prl.compare, horizon=12)),
         "horizon in time": (0.05, built(time=time), partial(prl.compare, horizon=12)),
     }

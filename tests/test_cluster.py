@@ -85,6 +85,28 @@ def test_a_row_error_names_the_row_as_it_was_before_the_shuffle(second, message,
         prl.adp(prl.scan(partitioned([steps([1, 2], terminated=[True, False]), second])))
 
 
+@pytest.mark.parametrize("ending", ["csv", "json"])
+def test_an_episode_may_span_text_files_only_if_their_order_is_known(ending, tmp_path):
+    for number in (2, 10):
+        getattr(steps([1], [number], at=number), "write_" + ending.replace("json", "ndjson"))(
+            tmp_path / f"part-{number}"
+        )
+    frame = getattr(dd, f"read_{ending}")(str(tmp_path / "part-*"))
+    with pytest.raises(ValueError, match="does not know which come first; name a column to sort by with order"):
+        len(prl.scan(frame, finished="all"))
+    assert prl.direct_utility(prl.scan(frame, finished="all", order="at")).to_dict() == {2: 2, 10: 1}
+    if ending == "csv":
+        listed = dd.read_csv([str(tmp_path / name) for name in ("part-2", "part-10")])
+        assert prl.direct_utility(prl.scan(listed, finished="all")).to_dict() == {2: 2, 10: 1}
+
+
+def test_rows_that_from_pandas_has_sorted_by_index_are_refused():
+    rows = steps([1, 1], ["a", "b"]).to_pandas().set_axis([5, 3])
+    with pytest.raises(ValueError, match="sort=False"):
+        prl.scan(dd.from_pandas(rows, 2), finished="all")
+    assert prl.direct_utility(prl.scan(dd.from_pandas(rows, 2, sort=False), finished="all"))["a"] == 2
+
+
 def test_td_points_to_adp():
     with pytest.raises(ValueError, match="use adp"):
         prl.td(prl.scan(partitioned([steps([1, 2])]), finished="all"), alpha=0.1)

@@ -121,8 +121,37 @@ def test_a_diverging_curve_does_not_set_the_scale():
     assert texts(ax.get_legend().get_texts()) == ["calm", "wild (leaves the scale)"]
 
 
-def test_comparison_sets_apart_the_states_that_disagree():
+def test_comparison_draws_both_estimates_by_name():
     columns = {"adp": [1, 2, np.nan], "direct": [1, 5, 0], "visits": [50] * 3, "disagree": [False, True, False]}
+    columns |= {"adp_low": [0.5, np.nan, np.nan], "adp_high": [1.5, np.nan, np.nan]}
     ax = drawn(plot_comparison(labels("abc"), {name: np.array(column) for name, column in columns.items()}))
-    assert [line.get_xydata().tolist() for line in ax.lines[:2]] == [[[1, 1]], [[2, 5]]]
-    assert "1 unknown" in ax.get_title()
+    assert texts(ax.get_yticklabels()) == ["b", "a", "c"]
+    assert [line.get_xydata().round().tolist() for line in ax.lines] == [[[5, 1], [1, 2], [0, 3]], [[2, 1], [1, 2]]]
+    assert texts(ax.texts) == ["5 / 2 *", "1 / 1", "0 / unknown"]
+    assert ax.collections[0].get_segments()[0][:, 0].tolist() == [0.5, 1.5]
+
+
+def test_numeric_states_go_along_a_numeric_axis():
+    ax = drawn(plot_values(labels([1, 2, 10]), np.array([5.0, 7, 6])))
+    assert ax.lines[0].get_xydata().tolist() == [[1, 5], [2, 7], [10, 6]]
+
+
+def test_an_ending_does_not_squash_the_scale():
+    trials = [[("a", 0), ("paid", 1)], [("b", 0), ("paid", 1)]] + [[("a", 0), ("b", 0), ("left", 0)]] * 30
+    ax = drawn(prl.adp(prl.Episodes.from_trials(trials + [[("a", 0), ("left", 0)]] * 5)).plot())
+    assert ax.get_xlim()[1] < 0.1
+    assert "1" in texts(ax.texts)
+
+
+def test_a_large_heat_map_shows_the_widths_of_its_intervals():
+    values = np.arange(3000.0)
+    ax = drawn(plot_values(labels(divmod(i, 30) for i in range(3000)), values, interval=(values, 1.1 * values)))
+    assert [each.images[0].get_array().shape for each in ax.child_axes if each.images] == [(30, 100, 4)]
+
+
+def test_a_frozen_lake_is_a_grid():
+    lake = prl.MDP.from_gymnasium(pytest.importorskip("gymnasium").make("FrozenLake-v1", is_slippery=False))
+    ax = drawn(prl.value_iteration(lake, gamma=0.9).plot())
+    assert {text.get_position(): text.get_text() for text in ax.texts}[2, 0] == "1"  # left of the goal
+    assert len(arrows(ax)) == 11
+    assert ((3, 1), (1, 0)) in arrows(ax)

@@ -1,6 +1,7 @@
 """Models and recordings from other libraries, through the real packages."""
 
 import importlib.util
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -476,3 +477,62 @@ def test_rllibs_vector_columns_in_a_file(ending, tmp_path):
     getattr(pl.DataFrame(columns), f"write_{ending}")(path := tmp_path / f"batch.{ending}")
     log = prl.Episodes.from_table(path, state="obs", next_state="new_obs", terminated="done")
     assert prl.linear_td(log, lambda states: states).weights == pytest.approx([6, 4])
+
+
+@pytest.mark.parametrize("method", ["step", "reset"])
+def test_a_table_is_refused_if_a_subclass_or_wrapper_changes_what_happens(method):
+    gym = pytest.importorskip("gymnasium")
+    lake, changed = gym.make("FrozenLake-v1").unwrapped, {method: lambda self, *args, **options: None}
+    for env in (type("Windy", (type(lake),), changed)(), type("Windy", (gym.Wrapper,), changed)(lake)):
+        with pytest.raises(ValueError, match="leaves out what"):
+            prl.MDP.from_gymnasium(env)
+    assert len(prl.MDP.from_gymnasium(type("Same", (type(lake),), {})()).states) == 16
+
+
+@pytest.mark.parametrize("kind", ["nested", "text", "scalar box", "text and number", "box and number"])
+def test_minari_and_record_make_the_same_states(kind, tmp_path, monkeypatch):
+    gym, minari = pytest.importorskip("gymnasium"), pytest.importorskip("minari")
+    number, text, box = gym.spaces.Discrete(3), gym.spaces.Text(3), gym.spaces.Box(0, 2, ())
+    space, observe = {
+        "nested": (gym.spaces.Tuple([number, gym.spaces.Tuple([number, number])]), lambda t: (t, (t, 0))),
+        "text": (text, lambda t: f"s{t}"),
+        "scalar box": (box, lambda t: np.array(t, np.float32)),
+        "text and number": (gym.spaces.Tuple([text, number]), lambda t: (f"s{t}", t)),
+        "box and number": (gym.spaces.Tuple([box, number]), lambda t: (np.array(t, np.float32), t)),
+    }[kind]
+
+    class Counting(gym.Env):
+        observation_space, action_space = space, gym.spaces.Discrete(1)
+
+        def reset(self, seed=None):
+            self.t = 0
+            return observe(0), {}
+
+        def step(self, action):
+            self.t += 1
+            return observe(self.t), 1.0, self.t == 2, False, {}
+
+    def by_part(observations):
+        return (
+            tuple(map(by_part, zip(*observations, strict=True)))
+            if isinstance(observations[0], tuple)
+            else list(observations)
+        )
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    steps = {"actions": [0, 0], "rewards": [1.0, 1.0], "terminations": [False, True], "truncations": [False] * 2}
+    episode = minari.data_collector.EpisodeBuffer(observations=by_part([observe(t) for t in range(3)]), **steps)
+    with warnings.catch_warnings(action="ignore"):
+        minari.create_dataset_from_buffers(
+            "t-v0", [episode], observation_space=space, action_space=Counting.action_space
+        )
+    assert (
+        prl.Episodes.from_minari("t-v0").to_frame().rows()
+        == prl.record(Counting(), "uniform", episodes=1).to_frame().rows()
+    )
+
+
+def test_packed_observations_are_refused():
+    packed = pl.DataFrame({"state": ["BCJNGGhAmwAAAAAAAAB1mwAAgIAFlZAAAAAAAAAAjBM="], "reward": [1.0]})
+    with pytest.raises(ValueError, match="output_compress_columns"):
+        prl.Episodes.from_table(packed, finished="all")

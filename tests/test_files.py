@@ -11,7 +11,7 @@ import pytest
 
 from passiverl_fast._cli import main
 
-CASES = json.loads((Path(__file__).parent / "data" / "files.json").read_text(encoding="utf-8"))[:13]
+CASES = json.loads((Path(__file__).parent / "data" / "files.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from passiverl_fast import _io as tables
-from passiverl_fast._io import Batch, as_integers, open_table, parse_time, source, write_table
+from passiverl_fast._io import Batch, Sought, as_integers, files, open_table, parse_time, write_table
 
 CLEAN = "id,state,reward,done\n7,001,1.5,false\n7,NA,-2,true\n8,null,0.25,true\n"
 WANTED = {"id": "key", "state": "label", "reward": "number", "done": "flag"}
@@ -25,7 +25,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 8)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 8)
 
 
 def save(content, name="log.csv"):
@@ -40,7 +40,7 @@ def labels_of(batch, name, allow_missing=False):
 
 
 def contents(path):
-    table = open_table(path)
+    table = open_table(path, Sought(WANTED))
     key, state, reward, done = map(table.require, WANTED)
     batch = table.read({table.require(name): kind for name, kind in WANTED.items()})
     same_key = (np.diff(batch.keys([key])) == 0).tolist()
@@ -73,14 +73,17 @@ SPELLINGS = {
     "stray quotes": CLEAN.replace("\n", ',5" disk\n').replace('5" disk', "note", 1),
     "lines in a cell": CLEAN.replace("\n", ',"a\nb,c"\n'),
     "flags": CLEAN.replace("false", "No").replace("true", "1.0"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "joined": CLEAN.replace("\n8", "\n\ufeff" + CLEAN.partition("\n")[0] + "\n8"),
+    "title that is a column's name": "State\n" + CLEAN,
+    "long cell": CLEAN.replace("\n", f', "{"x" * 200_000}"\n').replace("x" * 200_000, "note", 1),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
 @pytest.mark.parametrize("block_bytes", [8, 1 << 20])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spellings_of_a_file_read_alike(spelling, block_bytes, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(files, "BLOCK_BYTES", block_bytes)
     assert contents(save(SPELLINGS[spelling], "log[1].CSV")) == EXPECTED
 
 
@@ -93,7 +96,7 @@ def test_spellings_of_a_file_read_alike(spelling, block_bytes, monkeypatch):
         (CLEAN.replace("-2", ""), "row 3, column 'reward': the value is missing"),
         (CLEAN.replace("-2", "inf"), "row 3, column 'reward': inf is not a finite"),
         (CLEAN.replace("false", "maybe"), "row 2, column 'done': 'maybe' is not true/false"),
-        (CLEAN + "Total,,-0.25,\n", "row 5, column 'id': 'Total'.*totals row"),
+        (CLEAN + "Total,,-0.25,\n", "row 5, column 'state': the value is missing"),
         (CLEAN.replace("0.25", "0,25"), "row 4: the header has 4 columns, but the row has 5"),
         (CLEAN.replace("NA,", ""), "row 3: the header has 4 columns, but the row has 3"),
         (CLEAN.replace("NA", '"NA'), "row 3: a quote"),
@@ -102,7 +105,7 @@ def test_spellings_of_a_file_read_alike(spelling, block_bytes, monkeypatch):
         (CLEAN.replace("NA", "é").encode("latin-1"), "log.csv: the text is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("\n", "empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip data is cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is cut short"),
     ],
 )
 def test_bad_files_are_explained(content, message):
@@ -152,6 +155,9 @@ def test_batches_cover_a_written_table(ending, last_row, tiny_blocks):
         (["1.234", "0.5"], [1.234, 0.5]),
         (["1 234,5", "\u22122", "+1,5e3"], [1234.5, -2, 1500]),
         (["1,234,567", "1,234"], [1234567, 1234]),
+        (["$1,200.50", "($3.25)", "-$4", "$ -", "7-"], [1200.5, -3.25, -4, 0, -7]),
+        (["1.200,50 €", "-3 €"], [1200.5, -3]),
+        (["12.5%", "(3 %)", "0.5"], [0.125, -0.03, 0.5]),
     ],
 )
 def test_numbers(cells, expected):
@@ -169,7 +175,7 @@ def test_ambiguous_numbers_are_refused(cell, separator):
     [("1.234", "1,5", "number"), ("1.000", "1,5", "number"), ("13/01/24", "01/13/24", "time")],
 )
 def test_notation_cannot_change_between_batches(first, last, kind, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 100)
     table = open_table(save("n\tx\n" + f"1\t{first}\n" * 250 + f"1\t{last}\n" * 50))
     with pytest.raises(ValueError, match="row 252"):
         [batch.times("x").values for batch in table.batches({"x": kind}, rows=10)]
@@ -187,6 +193,14 @@ def test_notation_cannot_change_between_batches(first, last, kind, monkeypatch):
         "2024-03-14 21:00:00,000",
         "2024/03/14 21:00:00.000",
         "20240314T210000Z",
+        "20240314T2100",
+        "20240314T230000.000+0200",
+        "20240314T21",
+        "2024-03-14T22+01",
+        "2024-W11-4T21:00",
+        "2024W114T2100",
+        "2024-074T21:00",
+        20240314210000,
         "14.03.2024 21:00",
         "14.3.24 21:00",
         "03/14/2024 9:00 PM",
@@ -322,8 +336,19 @@ def test_as_integers():
 
 
 def test_formulas_stay_text(tmp_path):
-    write_table(pl.DataFrame({"=h": ["=1+1", "-x", "-1", "@x", None], "n": [-1] * 5}), "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "'=h,n\n'=1+1,-1\n'-x,-1\n-1,-1\n'@x,-1\n,-1\n"
+    write_table(
+        pl.DataFrame({"=h": ["=1+1", "-x", "-1", "x;=1+1", "\uff1d1", "(0;-1)", None], "n": [-1] * 7}), "out.csv"
+    )
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8").replace(",-1", "").splitlines() == [
+        "'=h,n",
+        "'=1+1",
+        "'-x",
+        "-1",
+        "x;'=1+1",
+        "'\uff1d1",
+        "(0;-1)",
+        "",
+    ]
 
 
 def test_json_tells_infinite_from_unknown(tmp_path):

@@ -44,7 +44,8 @@ void register_influence(py::module_& module) {
   });
   module.def("sum_by_group", [](const py::tuple& given, const py::tuple& members, int threads) {
     const Terms terms = terms_of(given);
-    const Groups groups{view<Index>(members[0]), members[1].cast<Count>()};
+    const Groups groups{view<Index>(members[0]), members[1].cast<Count>(), view_if_any<Count>(members[2]),
+                        view_if_any<double>(members[3])};
     auto sums = released(threads, [&](Team& team) { return sum_by_group(terms, groups, team); });
     return give_matrix(sums, groups.size, terms.n_bins());
   });
@@ -53,10 +54,12 @@ void register_influence(py::module_& module) {
     auto sums = released(threads, [&](Team& team) { return sum_squares(terms, team); });
     return give(sums);
   });
-  module.def("episode_moments", [](const py::tuple& given, double tolerance, Count enough, int threads) {
+  module.def("episode_moments", [](const py::tuple& given, const py::object& copies, const py::object& weight,
+                                   double tolerance, Count enough, int threads) {
+    const EpisodeWeights weights{view_if_any<Count>(copies), view_if_any<double>(weight)};
     const Terms terms = terms_of(given);
     EpisodeMoments moments =
-        released(threads, [&](Team& team) { return episode_moments(terms, tolerance, enough, team); });
+        released(threads, [&](Team& team) { return episode_moments(terms, weights, tolerance, enough, team); });
     return py::make_tuple(give_matrix(moments.powers, 3, terms.n_bins()), give(moments.episodes),
                           give(moments.differing));
   });

@@ -38,11 +38,11 @@ struct alignas(64) Tally {
   Count episode = -1, episodes = 0;
   double centre = 0, scale = 0;
 
-  void close(double closed) {
-    const double square = closed * closed;
-    second += square;
-    third += square * closed;
-    fourth += square * square;
+  void close(double closed, double copies) {
+    const double square = closed * closed, squares = copies * square;
+    second += squares;
+    third += squares * closed;
+    fourth += squares * square;
     sum -= closed;
   }
 };
@@ -68,7 +68,9 @@ struct Tallies {
   Vector<Vote> votes;
 };
 
-Tallies tally_episodes(const Terms& terms, Count begin, Count end, double tolerance, Count enough, Team& team) {
+template <class CopiesOf>
+Tallies tally_episodes(const Terms& terms, const CopiesOf& copies_of, View<double> weights, Count begin, Count end,
+                       double tolerance, Count enough, Team& team) {
   Tallies found{Vector<Tally>(terms.n_bins()), Vector<Vote>(terms.n_bins())};
   for (Count bin = 0; bin < terms.n_bins(); ++bin) {
     found.moments[bin].centre = terms.centre[bin];
@@ -81,26 +83,28 @@ Tallies tally_episodes(const Terms& terms, Count begin, Count end, double tolera
   const Count last_step = length(terms.bin) - 1;
   CancellationPoll poll(team);
   for (Count episode = begin; episode < end; ++episode) {
-    const Count first = terms.offsets[episode], stop = terms.offsets[episode + 1];
+    const Count first = terms.offsets[episode], stop = terms.offsets[episode + 1], copies = copies_of(episode);
+    const double weight = weights.empty() ? 1 : weights[episode];
     for (Count t = first; t < stop; ++t) {
       prefetch(tallies + bins[std::min(t + 16, last_step)]);
       Tally& tally = tallies[bins[t]];
       const bool is_new = tally.episode != episode;
       // A mask in place of a branch, which could not be predicted.
-      tally.close(std::bit_cast<double>(std::bit_cast<Count>(tally.sum) & -Count{is_new}));
+      tally.close(std::bit_cast<double>(std::bit_cast<Count>(tally.sum) & -Count{is_new}),
+                  static_cast<double>(copies_of(tally.episode)));
       tally.episode = episode;
-      tally.episodes += is_new;
-      tally.sum += tally.scale * (numbers[t] - tally.centre);
+      tally.episodes += copies * is_new;
+      tally.sum += weight * tally.scale * (numbers[t] - tally.centre);
       if (is_decided[bins[t]]) [[likely]] {
         continue;
       }
       Vote& vote = found.votes[bins[t]];
-      vote.cast(numbers[t], is_new, tolerance);
+      vote.cast(numbers[t], copies * is_new, tolerance);
       is_decided[bins[t]] = vote.cancelled >= enough;
     }
     poll(stop - first);
   }
-  for (Tally& tally : found.moments) tally.close(tally.sum);
+  for (Tally& tally : found.moments) tally.close(tally.sum, static_cast<double>(copies_of(tally.episode)));
   return found;
 }
 
@@ -146,11 +150,18 @@ Vector<double> sum_by_group(const Terms& terms, const Groups& groups, Team& team
     std::fill(all + low * n, all + high * n, 0.0);
     CancellationPoll poll(team);
     for (Count e = first_episode_of(terms, part, parts), end = first_episode_of(terms, part + 1, parts); e < end; ++e) {
-      const Count group = groups.of_episode[e], first = terms.offsets[e], stop = terms.offsets[e + 1];
-      if (group < low || group >= high) continue;
-      double* sum = all + group * n;
-      for (Count t = first; t < stop; ++t) sum[terms.bin[t]] += terms.number[t] - terms.centre[terms.bin[t]];
-      poll(stop - first);
+      const Count first = terms.offsets[e], stop = terms.offsets[e + 1];
+      const Count last_member = groups.first.empty() ? e : groups.first[e + 1] - 1;
+      for (Count member = groups.first.empty() ? e : groups.first[e]; member <= last_member; ++member) {
+        const Count group = groups.of_member[member];
+        if (group < low || group >= high) continue;
+        const double share = groups.share.empty() ? 1 : groups.share[member];
+        double* sum = all + group * n;
+        for (Count t = first; t < stop; ++t) {
+          sum[terms.bin[t]] += share * (terms.number[t] - terms.centre[terms.bin[t]]);
+        }
+        poll(stop - first);
+      }
     }
     for (Count group = low; group < high; ++group) {
       for (Count bin = 0; bin < n; ++bin) all[group * n + bin] *= terms.scale[bin];
@@ -174,12 +185,17 @@ Vector<double> sum_squares(const Terms& terms, Team& team) {
   return add_up(sums, team);
 }
 
-EpisodeMoments episode_moments(const Terms& terms, double tolerance, Count enough, Team& team) {
+EpisodeMoments episode_moments(const Terms& terms, const EpisodeWeights& weights, double tolerance, Count enough,
+                               Team& team) {
   const Count n = terms.n_bins(), parts = parts_of(terms, n);
   std::vector<Tallies> tallies(parts);
   team.run(parts, [&](Count part) {
-    tallies[part] = tally_episodes(terms, first_episode_of(terms, part, parts),
-                                   first_episode_of(terms, part + 1, parts), tolerance, enough, team);
+    const auto tally = [&](const auto& copies_of) {
+      return tally_episodes(terms, copies_of, weights.weight, first_episode_of(terms, part, parts),
+                            first_episode_of(terms, part + 1, parts), tolerance, enough, team);
+    };
+    const auto counted = [&](Count episode) { return weights.copies[std::max<Count>(episode, 0)]; };
+    tallies[part] = weights.copies.empty() ? tally([](Count) { return Count{1}; }) : tally(counted);
   });
 
   EpisodeMoments moments{Vector<double>(3 * n, 0.0), Vector<Count>(n, 0), Vector<Count>(n)};

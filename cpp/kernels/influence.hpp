@@ -26,9 +26,12 @@ struct Terms {
   Count n_bins() const { return length(scale); }
 };
 
+// Episode e is member e, unless `first` lists several for each. A member counts `share` times, if that is given.
 struct Groups {
-  View<Index> of_episode;
+  View<Index> of_member;
   Count size;
+  View<Count> first;
+  View<double> share;
 };
 
 Vector<double> sum_by_group(const Terms& terms, const Groups& groups, Team& team);
@@ -42,7 +45,14 @@ struct EpisodeMoments {
   Vector<Count> episodes, differing;
 };
 
-EpisodeMoments episode_moments(const Terms& terms, double tolerance, Count enough, Team& team);
+// Each episode counts `copies` times, and its sum is multiplied by its `weight`. Either may be empty.
+struct EpisodeWeights {
+  View<Count> copies;
+  View<double> weight;
+};
+
+EpisodeMoments episode_moments(const Terms& terms, const EpisodeWeights& weights, double tolerance, Count enough,
+                               Team& team);
 
 // The sums of the second, third and fourth powers of each column, once it is scaled.
 Vector<double> power_sums(View<double> matrix, Count rows, Count columns, double scale, Team& team);

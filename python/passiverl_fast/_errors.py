@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+import warnings
 from collections.abc import Callable
 from string import Formatter
 
@@ -38,6 +41,21 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return spell_out(*self.args)
+
+
+class InputWarning(UserWarning):
+    """Takes the arguments of `spell_out`."""
+
+    def __str__(self) -> str:
+        return spell_out(*self.args)
+
+
+def warn(template: str, *values: object) -> None:
+    """Points at the first caller outside this package."""
+    package, frame, level = os.path.dirname(__file__), inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(InputWarning(template, *values), stacklevel=level)
 
 
 class Unproven(InputError, ArithmeticError):

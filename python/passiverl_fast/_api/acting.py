@@ -13,8 +13,9 @@ from .._estimators import sampling
 from .._estimators.q_learning import by_acting, from_log
 from .._estimators.step_sizes import Alpha
 from .._kernels import BackendName, select
-from .._kernels.arrays import Array
+from .._log.counts import StateCounts
 from .._log.gymnasium import recorded_columns
+from .._model.assembly import Model
 from .._model.policy import Policy
 from .episodes import Episodes
 from .logs import Scan, in_memory
@@ -89,7 +90,7 @@ def q_learning(
             if (episodes, seed, max_steps) != (None, None, None):
                 raise ValueError("episodes, seed and max_steps are for acting in a model; a log takes passes")
             log = in_memory(log_or_mdp, "q_learning")
-            starts: Array = log.by_state.starts
+            source: StateCounts | Model = log.by_state
             states, actions, learned = (
                 log.labels,
                 log.actions,
@@ -100,7 +101,7 @@ def q_learning(
             if episodes is None or passes != 1:
                 raise ValueError("acting in a model takes episodes, the number to play, and not passes")
             states, actions, episodes = model.states, model.actions, checks.whole("episodes", episodes, 1)
-            starts = model.start_chances()
+            source = model
             learned = by_acting(model, alpha, gamma, epsilon, episodes, checks.seed_of(seed), max_steps, chosen)
     pairs, q, best, values, visits = learned
     why = unobserved(np.flatnonzero(np.isnan(values)))
@@ -115,6 +116,6 @@ def q_learning(
         np.zeros(len(values)),
         pairs,
         q,
-        _starts=starts,
+        _source=source,
         _reasons=why,
     )

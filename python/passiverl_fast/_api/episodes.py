@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -15,11 +15,11 @@ from .._kernels.arrays import Codes, Floats, next_states, owners
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, frozen
 from .._labels.roles import listing_roles
-from .._log.assembly import assemble, read_log
+from .._log.assembly import log_of, read_log
 from .._log.data import LogData
-from .._log.matching import refuse_unclear
 from .._log.ordering import integer_keys
-from .._log.roles import LogRoles
+from .._log.paths import open_paths
+from .._log.roles import LogRoles, open_log
 from .._log.rows import Points, Rows
 from .._log.sources import as_points, minari_columns, trial_columns
 from .._log.times import Clock, Elapsed, TimeRoles
@@ -54,6 +54,8 @@ class Episodes:
         until: Any = None,
         unit: str | None = None,
         time_format: str | None = None,
+        count: Column | None = None,
+        weight: Column | None = None,
     ) -> Self:
         """A log with one entry for each step.
 
@@ -61,7 +63,8 @@ class Episodes:
         labels that finished episodes end in. Without `episode`, the flags mark the boundaries. An (n, d) float
         array of states is a log of vectors, for `linear_td`. `states` declares labels that may not occur.
         `time` is an array of times or how long every row lasts, and `until` one time, "last" or an array. With an
-        array of times, `reward` may be `elapsed("time")`.
+        array of times, `reward` may be `elapsed("time")`. `count` and `weight` have an entry for each step, the
+        same throughout an episode.
         """
         if isinstance(reward, Elapsed) and (time is None or isinstance(time, Real)):
             raise ValueError("a reward of elapsed needs an array in time")
@@ -79,6 +82,8 @@ class Episodes:
             terminated=terminated,
             truncated=truncated,
             episode=episode,
+            count=count,
+            weight=weight,
             **times,
         )
         rows = Rows(
@@ -90,25 +95,45 @@ class Episodes:
             terminated=None if terminated is None else checks.flags("terminated", terminated),
             truncated=None if truncated is None else checks.flags("truncated", truncated),
             episode=None if episode is None else integer_keys("episode", episode),
+            count=None if count is None else checks.finite_numbers("count", count),
+            weight=None if weight is None else checks.finite_numbers("weight", weight),
             finished=list(finished) if isinstance(finished, Iterator) else finished,
             states=states,
             episode_at=lambda row: checks.show(list(episode)[row]),  # type: ignore[arg-type]
         )
-        data = assemble(rows, n_rows)
-        refuse_unclear(rows.found, data.states.listing())
-        return cls(_built(data))
+        return cls(log_of(rows, n_rows))
 
     @classmethod
     @listing_roles(LogRoles)
     def from_table(cls, source: Any, **roles: Unpack[LogRoles]) -> Self:
-        """A log from a file, a glob, or a pandas, Polars or Arrow table.
+        """A log from a file, a folder, a glob, or a pandas, Polars or Arrow table.
 
         Each role names a column, or several for `episode`, `state`, `next_state` and `order`. The first seven
         default to the column of their own name; False ignores it. `reward` may also be a number, `{state: reward}`
         or `elapsed(...)`. `stop_at` finishes an episode with its first row in one of those states. `time` is a column
-        of times or how long every row lasts, and `until` says when watching stopped.
+        of times or how long every row lasts, and `until` says when watching stopped. `count` is how many
+        identical episodes each stands for, and `weight` its survey weight.
         """
-        return cls(_built(read_log(source, roles)))
+        return cls(read_log(*open_log(source, roles)))
+
+    @classmethod
+    @listing_roles(LogRoles)
+    def from_paths(
+        cls,
+        source: Any,
+        *,
+        path: str | Sequence[str],
+        sep: str = ">",
+        endings: Mapping[Label, str] | None = None,
+        **roles: Unpack[LogRoles],
+    ) -> Self:
+        """A log from a table with a row for each episode.
+
+        `path` is a column of texts such as "a > b > c", a column of lists, or several columns in order.
+        `endings={"bought": "n_bought"}` ends the path in each label as often as its column says. `reward` is a
+        number or `{state: reward}`. The steps are evenly spaced, as with `time=1`.
+        """
+        return cls(read_log(*open_paths(source, path, sep, endings, roles)))
 
     @classmethod
     def from_trials(cls, trials: Iterable[Iterable[Sequence[Any]]]) -> Self:
@@ -147,12 +172,13 @@ class Episodes:
     def to_frame(self) -> pl.DataFrame:
         """A row for each step, which `from_table` reads back. Episodes are numbered from 0."""
         steps, states = self._data.steps, self._data.states
+        weights = {name: c for name, c in (("count", steps.copies), ("weight", steps.weight)) if c is not None}
         target, is_last = steps.targets(), np.zeros(self.n_steps, bool)
         is_last[steps.offsets[1:] - 1] = True
 
         def state_columns(role: str, codes: Codes) -> Any:
             if isinstance(states, Labels):
-                return label_columns(role, states, codes, taken=FRAME_COLUMNS)
+                return label_columns(role, states, codes, taken=[*FRAME_COLUMNS, *weights])
             padded = np.vstack([states.vectors, np.full(states.vectors.shape[1], np.nan)])
             return (
                 frame_of({f"{role}_{i}": part[codes] for i, part in enumerate(padded.T)}).fill_nan(None).get_columns()
@@ -165,6 +191,7 @@ class Episodes:
             {"reward": steps.reward},
             state_columns("next_state", next_states(target)),
             {"terminated": target < 0, "truncated": is_last & (target >= 0)},
+            {name: steps.for_each_step(column) for name, column in weights.items()},
         )
 
     def __repr__(self) -> str:
@@ -181,12 +208,6 @@ def _time_of_arrays(times: dict[str, Any], timing: TimeRoles, is_elapsed: bool) 
     from .._io import batch_of
 
     return Clock.read(batch_of(**times), "time", "until" if "until" in times else None, timing, is_elapsed)
-
-
-def _built(data: LogData) -> LogData:
-    if isinstance(data.states, Labels):
-        data.by_state  # noqa: B018  # every estimator needs these counts, so they are made once, with the log
-    return data
 
 
 def data_of(log: Episodes) -> LogData:

@@ -65,7 +65,7 @@ def direct_utility(
         first_visit=bool(first_visit),
         horizon=horizon,
         _start_value=direct.start_value,
-        _starts=by_state.starts,
+        _source=by_state,
         _reasons=why,
     )
 
@@ -113,7 +113,7 @@ def adp(
         reported.extrapolated,
         fitted.error_bound,
         horizon=horizon,
-        _starts=by_state.starts,
+        _source=by_state,
         _reasons=why,
     )
 
@@ -148,6 +148,6 @@ def td(
         by_state.visits,
         np.zeros(len(learned.values)),
         _learned=learned,
-        _starts=by_state.starts,
+        _source=by_state,
         _reasons=unobserved(unknown),
     )

@@ -18,7 +18,8 @@ from .._labels.labels import Label, Labels, UnknownLabel
 from .._labels.roles import listing_roles
 from .._log.counts import Counts, pool
 from .._model.assembly import Model, build_model
-from .._model.sources import ModelRoles, array_outcomes, gymnasium_outcomes, table_model
+from .._model.gymnasium import gymnasium_model
+from .._model.sources import ModelRoles, array_outcomes, table_model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,7 +72,7 @@ class MDP:
     @staticmethod
     def from_gymnasium(env: Any) -> MDP:
         """The table and start distribution of a Gymnasium environment. Its time limit is no part of the model."""
-        return MDP.from_transitions(**gymnasium_outcomes(env))
+        return MDP(gymnasium_model(env))
 
     @property
     def states(self) -> Labels:
@@ -150,11 +151,11 @@ class EstimatedMDP(MDP):
         """How often the step was recorded. A `next_state` of None counts the steps that have none."""
         code = len(self.states) if next_state is None else self.states.code(next_state)
         table, outcomes = self._counts.table, self._outcomes(state, action)
-        return int(table.weight[outcomes][next_states(table.target[outcomes]) == code].sum())
+        return int(self._counts.sizes[outcomes][next_states(table.target[outcomes]) == code].sum())
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each outcome, with its `count`. Steps whose next state is missing have a row with a null."""
-        return self._frame(count=self._counts.table.weight.astype(np.int64))
+        return self._frame(count=self._counts.sizes.astype(np.int64))
 
     def __add__(self, other: EstimatedMDP) -> Self:
         if not isinstance(other, EstimatedMDP):

@@ -15,6 +15,7 @@ from .._estimators.td import Learned
 from .._kernels.arrays import Array, Floats, Integers, Table
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, UnknownLabel
+from .._log.counts import StateCounts
 from .._model.assembly import Model
 from .._model.policy import Policy
 from .._present import tables
@@ -44,15 +45,13 @@ class Result(ReadOnly):
     gamma: float
     states: Labels
     values: Floats
-    _starts: Array | Model = field(kw_only=True)  # how often episodes start in each state, or a model that says
+    _source: StateCounts | Model = field(kw_only=True)  # says where episodes start and end
     _reasons: Sequence[Reason] = field(kw_only=True, default=())
 
     @property
     def start_value(self) -> float:
         """The mean value of where episodes start. It is NaN if over a tenth of them start in unknown states."""
-        return start_value(
-            self.values, self._starts.start_chances() if isinstance(self._starts, Model) else self._starts
-        )
+        return start_value(self.values, self._source.starts)
 
     def __getitem__(self, state: Label) -> float:
         return float(self.values[self.states.code(state)])
@@ -85,6 +84,7 @@ class Result(ReadOnly):
             self.states,
             self.values,
             visits=getattr(self, "visits", None),
+            is_ending=self._source.is_ending,
             actions=None if policy is None else [policy.get(state) for state in self.states],
             interval=interval,
             title=self._title(),

@@ -12,7 +12,7 @@ from .._chain.cutoffs import fit
 from .._chain.reasons import reasons
 from .._errors import InputError
 from .._kernels import Backend, BackendName, select
-from .._kernels.arrays import Array
+from .._log.counts import StateCounts
 from .._model.assembly import Model
 from .._model.policy import Policy, choices_of_pairs, read_policy
 from .._model.solving import sweep
@@ -33,13 +33,13 @@ def _solution(
         None if tol is None else checks.positive("tol", tol),
     )
     counts = counts_of(mdp) if isinstance(mdp, EstimatedMDP) else None
-    starts: Array | Model
+    source: StateCounts | Model
     if counts is None:
-        starts = model_of(mdp)
-        chain, actions = Chain(starts.states, starts.table, gamma, backend, _NO_STATES), starts.actions
+        source = model_of(mdp)
+        chain, actions = Chain(source.states, source.table, gamma, backend, _NO_STATES), source.actions
     else:
         chain = fit(counts, gamma, backend, has_horizon=sweeps is not None, tails=sweeps is None, optimising=optimising)
-        actions, starts = counts.actions, counts.by_state.starts
+        actions, source = counts.actions, counts.by_state
     choices = None if optimising else read_policy(policy, chain.states, actions, chain.table_of_states)
     followed = None if choices is None else chain.with_tails(choices)
     bound: float | None = None
@@ -66,7 +66,7 @@ def _solution(
         chain.table,
         ahead,
         chain.step_gamma,
-        _starts=starts,
+        _source=source,
         _reasons=why,
     )
 

@@ -27,7 +27,9 @@ class Censoring:
         self.first: Codes = offsets_of(np.diff(self._first_wait) + 1)
         self.stratum = self.strata(cohort, wait, is_open)
         self.open_weight = sums(self.stratum[open_rows], weight[open_rows], self.n_strata)
-        self.outlasting = self.sum_onward(self.by_stratum(weight)) - self.open_weight
+        # Without a subtraction, whose rounding could leave a weight where nothing outlasts. No open observation
+        # lies in a first stratum, so nothing rolls from one cohort into another.
+        self.outlasting = self.sum_onward(self.by_stratum(weight * ~is_open) + np.roll(self.open_weight, -1))
         self.is_shared: Flags = (self.open_weight > 0) & (self.outlasting > 0)
         self.censoring_weight = backend.kernels.censoring_weights(
             self.first, self.open_weight, self.outlasting, backend.threads

@@ -53,7 +53,7 @@ def grid_steps(chain: Chain, horizon: Horizon, fewest: int, most: int) -> int:
     steps = 1
     for wait in waits[np.argsort(-times, kind="stable")[:20]].tolist():
         share = Fraction(wait).limit_denominator(most)
-        if abs(wait - share) <= TIE / 10 and math.lcm(steps, share.denominator) <= most:
+        if abs(wait - share) <= 2e-12 and math.lcm(steps, share.denominator) <= most:
             steps = math.lcm(steps, share.denominator)
 
     def is_on_grid(shares: Floats) -> bool:
@@ -65,8 +65,8 @@ def grid_steps(chain: Chain, horizon: Horizon, fewest: int, most: int) -> int:
     return steps * max(fewest // steps, 1 + (steps < fewest))
 
 
-def affordable_grid(chain: Chain, horizon: Horizon) -> int:
-    n_outcomes, n_states = len(chain.outcomes.target), chain.outcomes.n_states
+def affordable_grid(chain: Chain, horizon: Horizon, n_outcomes: int) -> int:
+    n_states = chain.outcomes.n_states
     steps = min(max((WORK + 100 * n_outcomes) // (n_outcomes + 20 * n_states + 2000), COARSEST_GRID), FINEST_GRID)
     return grid_steps(chain, horizon, steps, min(8 * steps, FINEST_GRID))
 
@@ -148,12 +148,13 @@ class Renewal:
         )
         return self._solve(summed, going_on, np.stack([arriving * is_arrival, paid], axis=1), total)
 
-    def by_state(self, reward: Floats) -> tuple[Floats, ...]:
+    def by_state(self, reward: Floats) -> tuple[Floats, Floats, Floats]:
         """What `values` takes of the chain itself."""
         outcomes = self._chain.outcomes
         paid = outcomes.weight * reward
         arriving = paid * (outcomes.target < 0) if self._horizon.counts_arrivals else paid
-        return tuple(outcomes.state_sums(each)[None] for each in (paid, arriving, outcomes.weight))
+        paid, arriving, total = (outcomes.state_sums(each)[None] for each in (paid, arriving, outcomes.weight))
+        return paid, arriving, total
 
     def doubts(self, counts: Counts, values: Floats) -> Doubts:
         chain = self._chain

@@ -48,7 +48,8 @@ def find_windows(counts: Counts, censoring: Censoring, known: Flags, backend: Ba
     assert counts.duration is not None
     table, last = counts.table, censoring.first[1:] - 1
     rank = np.clip(counts.by_state.visits // STEPS_FOR_EACH, 1, MOST_PAST_WINDOW)
-    has_tail = known & (censoring.open_weight[last] > 0) & (censoring.outlasting[last] < rank)
+    outlasting = censoring.by_stratum(counts.sizes * (table.target != table.n_states))[last]
+    has_tail = known & (censoring.open_weight[last] > 0) & (outlasting < rank)
     owner = np.flatnonzero(has_tail).astype(np.int32)
     if not len(owner):
         return None
@@ -61,13 +62,17 @@ def find_windows(counts: Counts, censoring: Censoring, known: Flags, backend: Ba
     def this_long(of_row: Floats) -> Floats:
         return backend.kernels.running_sums(first.astype(np.int32), of_row, True, backend.threads)
 
-    length = _last_with(this_long(weight) >= rank[owner][tail], first, duration)
-    closed_within = weight * (is_closed & (duration <= length[tail]))
-    tenth_longest = _last_with(this_long(closed_within) >= FEWEST_CLOSED, first, duration)
+    size = counts.sizes[rows]
+    length = _last_with(this_long(size) >= rank[owner][tail], first, duration)
+    is_within = is_closed & (duration <= length[tail])
+    closed_within = weight * is_within
+    tenth_longest = _last_with(this_long(size * is_within) >= FEWEST_CLOSED, first, duration)
     start = np.minimum(length / 2, _last_with(is_closed & (duration < tenth_longest[tail]), first, duration))[tail]
     is_late = is_closed & ((duration > start) | (start == 0))
     exposure = sums(tail, weight * np.maximum(np.minimum(duration, length[tail]) - start, 0))
-    mean_wait = exposure / np.maximum(sums(tail, closed_within * is_late), 1)
+    mean_wait = exposure / np.maximum(
+        sums(tail, closed_within * is_late), np.minimum.reduceat(weight / size, first[:-1])
+    )
     early_hazard = share_of(sums(tail, closed_within * ~is_late), sums(tail, weight * np.minimum(duration, start)))
     mean_wait *= np.clip((early_hazard * mean_wait) ** FURTHER_FALL, 1, MOST_FURTHER_FALL)
 

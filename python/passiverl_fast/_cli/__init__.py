@@ -6,12 +6,14 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from .. import __version__
+from .._errors import InputWarning
 from .demo import demo
-from .errors import one_line
+from .errors import is_closed_pipe, one_line
 from .estimate import estimate
 from .sample import sample
 from .solve import solve
@@ -41,22 +43,36 @@ def passiverl(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    if isinstance(message, InputWarning):  # those of Gymnasium and Matplotlib are for programmers
+        click.echo(f"passiverl: warning: {one_line(message)}", err=True)
+
+
+def _drop_output() -> None:
+    """Or Python's last flush would fail in its turn, and change the exit status."""
+    with suppress(OSError, ValueError):
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     try:
-        with (
-            warnings.catch_warnings(record=True),  # those of Gymnasium and Matplotlib are for programmers
-            passiverl.make_context("passiverl", list(sys.argv[1:] if arguments is None else arguments)) as context,
-        ):
-            passiverl.invoke(context)
+        with warnings.catch_warnings(action="always", category=InputWarning):
+            warnings.showwarning = _show_warning
+            with passiverl.make_context("passiverl", list(sys.argv[1:] if arguments is None else arguments)) as context:
+                passiverl.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
-        return PIPE_CLOSED
     except Exception as error:
-        click.echo(f"passiverl: {one_line(error)}", err=True)
+        _drop_output()
+        if is_closed_pipe(error):
+            return PIPE_CLOSED
+        with suppress(OSError):
+            click.echo(f"passiverl: {one_line(error)}", err=True)
         return FAILED
     return 0

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import re
 
 import click
 
-from .._errors import InputError, spell_out
+from .._errors import InputError, InputWarning, spell_out
 from .options import flag
 from .text import harmless
 
@@ -19,9 +20,17 @@ IN_PLACE_OF_CALLS = {
 
 
 def as_flag(name: str, value: str) -> str:
+    if name == "ignore_case":
+        return flag("no_ignore_case" if value == "False" else name)
     if value == "False":
         return f"--ignore {flag(name).lstrip('-')}"
     return IN_PLACE_OF_CALLS.get(name) or " ".join([flag(name), value.strip('"[]')]).strip()
+
+
+def is_closed_pipe(error: Exception) -> bool:
+    """Windows reports one as an invalid argument, and then names no file."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or is_invalid
 
 
 def one_line(error: Exception) -> str:
@@ -31,7 +40,7 @@ def one_line(error: Exception) -> str:
         message = error.strerror if error.filename is None else f"{error.strerror}: {error.filename}"
     elif isinstance(error, MemoryError):
         message = str(error) or "out of memory"
-    elif isinstance(error, InputError):
+    elif isinstance(error, InputError | InputWarning):
         message = spell_out(*error.args, spelling=as_flag)
     elif isinstance(error, ValueError | TypeError | ImportError):
         message = str(error)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .. import Episodes, Scan, adp, direct_utility, harmonic, scan, td
+from .. import Episodes, Scan, adp, direct_utility, harmonic, td
 from .. import _checks as checks
 from .._api.episodes import data_of
 from .._api.estimates import checked_horizon
+from .._api.logs import any_log
 from .._api.results import reasons_of
 from .._api.trust import table_of
 from .._chain.reasons import Reason, reasons
@@ -20,6 +21,8 @@ from .._estimators.step_sizes import Alpha
 from .._inference.comparison import Comparison
 from .._kernels import select
 from .._labels.columns import frame_of, label_columns
+from .._log.assembly import read_log
+from .._log.roles import LogSchema
 from .._present.drawing import plot_comparison
 from .files import Files
 from .log_flags import log_options, read_with
@@ -29,6 +32,8 @@ from .report import progress, report
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from .._io import TableReader
 
 
 def _step_size(text: str) -> Alpha:
@@ -67,9 +72,9 @@ def estimate(
 ) -> None:
     """Estimate each state's value from a log, directly and by ADP, with 95% intervals.
 
-    LOG is one or more CSV, TSV, Parquet or JSON files or patterns, with a row for each step. A role that you do not
-    give is played by the column of its own name, if there is one. Without a terminated or truncated column, say
-    which episodes finished with --finished or --stop-at.
+    LOG is one or more CSV, Parquet, JSON, Arrow, Excel or XES files, folders or patterns, or - for standard input,
+    with a row for each step. A role that you do not give is played by the column of its own name, if there is
+    one. Without a terminated or truncated column, say which episodes finished with --finished or --stop-at.
 
     \b
     Examples:
@@ -82,8 +87,6 @@ def estimate(
       passiverl estimate loans.csv --episode loan --state grade --time date \\
           --until last --unit months --reward D=1 --stop-at D --horizon 12
     """
-    from .._io import open_table
-
     if alpha is None:
         refuse_given("goes with --alpha", lam=lam, passes=passes)
     if horizon is not None:
@@ -94,8 +97,8 @@ def estimate(
         doing("Reading")
         log: Any
         log, schema = read_with(
-            partial(_scanned, sources, doing) if stream else lambda roles: Episodes.from_table(sources, **roles),
-            open_table(sources),
+            partial(_scanned, doing) if stream else lambda table, schema: Episodes(read_log(table, schema)),
+            sources,
             flags,
         )
         doing("Estimating")
@@ -108,11 +111,13 @@ def estimate(
         columns = {column.name: column.to_numpy() for column in frame.get_columns()[n_labels:]}
         summary = [*what_was_read(log, schema), *what_was_found(log.states, columns, findings)]
         doing("Writing")
-        files.write(frame, lambda: plot_comparison(log.states, columns))
+        files.write(frame, lambda: plot_comparison(log.states, columns, findings.is_ending))
     report(summary, frame, n_labels, files)
 
 
-def _scanned(sources: tuple[str, ...], doing: Callable[[str], None], roles: Any) -> Scan:
+def _scanned(doing: Callable[[str], None], table: TableReader, schema: LogSchema) -> Scan:
+    from .._log.scan.local import LocalScan
+
     total = 0
 
     def count(rows: int) -> None:
@@ -120,7 +125,7 @@ def _scanned(sources: tuple[str, ...], doing: Callable[[str], None], roles: Any)
         total += rows
         doing(f"Streaming: {total:,} rows over all passes")
 
-    log = scan(sources, progress=count, **roles)
+    log = Scan(LocalScan(table, schema, count))
     len(log)  # the first pass checks the roles
     return log
 
@@ -135,7 +140,7 @@ def _with_intervals(log: Episodes, gamma: float, horizon: float | None) -> tuple
             for name, each in estimates.items()
         }
         start = comparison.direct.start_value, *comparison.start_limits(False, 0.95)
-        return table_of(comparison), Findings(why, start, comparison.is_tested)
+        return table_of(comparison), Findings(why, start, comparison.is_tested, data.by_state.is_ending)
 
 
 def _without_intervals(log: Scan, gamma: float, horizon: float | None) -> tuple[pl.DataFrame, Findings]:
@@ -147,5 +152,7 @@ def _without_intervals(log: Scan, gamma: float, horizon: float | None) -> tuple[
         "extrapolated": by_adp.extrapolated,
     }
     frame = frame_of(label_columns("state", by_adp.states, taken=[*columns, "td", "disagree"]), columns)
+    with select() as backend:
+        is_ending = any_log(log).count_states(backend).is_ending
     why = {"direct": reasons_of(direct), "adp": reasons_of(by_adp)}
-    return frame, Findings(why, (direct.start_value, math.nan, math.nan), None)
+    return frame, Findings(why, (direct.start_value, math.nan, math.nan), None, is_ending)

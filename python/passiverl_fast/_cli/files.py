@@ -23,7 +23,7 @@ class Files:
 
     def __init__(self, inputs: Sequence[str], output: str | None, plot: str | None = None) -> None:
         from .._io import check_ending
-        from .._io.paths import expand
+        from .._io.file_names import expand_all
 
         self.output, self.plot = output, plot
         self.names = [name for name in (output, plot) if name is not None]
@@ -37,7 +37,7 @@ class Files:
             target = Path(name).expanduser()
             if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
                 raise click.UsageError(f"cannot write {name!r}: it must be a file in a folder that you can write to")
-            if target.exists() and any(target.samefile(path) for pattern in inputs for path in expand(pattern)):
+            if target.exists() and any(path.exists() and target.samefile(path) for path in expand_all(inputs)):
                 raise click.UsageError(f"cannot write {name!r}: it is also an input")
 
     def write(self, frame: pl.DataFrame, draw: Callable[[], Any] | None = None) -> None:

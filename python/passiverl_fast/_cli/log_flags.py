@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from .._labels.labels import Label
-from .._labels.roles import NeverOccurs
-from .._log.roles import LogRoles, LogSchema
+from .._labels.roles import NeverOccurs, open_for
+from .._log.paths import open_paths
+from .._log.roles import LogRoles, LogSchema, open_log
 from .._log.times import elapsed
 from .options import columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
 
@@ -21,14 +22,23 @@ T = TypeVar("T")
 log_options = together(
     role_options(LogRoles),
     click.option("--elapsed", metavar="COLUMN", help="The reward is the time to the episode's next row. Sets --time."),
+    click.option("--path", metavar="COLUMNS", help="Each row is an episode, with its states here: a > b > c."),
+    click.option("--sep", metavar="TEXT", help="Between the states of a path.  [default: >]"),
+    click.option("--endings", metavar="STATE=COLUMN", multiple=True, help="End each path there, that many times."),
 )
+
+
+def _endings(texts: Sequence[str]) -> dict[Label, str]:
+    pairs = [cell.rpartition("=") for cell in entries(*texts)]
+    if not all(label and column for label, _, column in pairs):
+        raise click.UsageError(f"--endings takes pairs of the form STATE=COLUMN, not {','.join(texts)!r}")
+    return {label.strip(): column.strip() for label, _, column in pairs}
 
 
 def log_keywords(table: TableReader, flags: Mapping[str, Any], as_parts: Collection[str] = ()) -> Any:
     """The roles for `Episodes.from_table` and `scan`. The roles in `as_parts` list parts of states, not whole ones."""
-    keywords = columns_of(LogRoles, flags, flags["ignore"])
-    keywords |= {name: flags[name] for name in ("until", "unit", "time_format")}
-    n_parts = parts_of_state(table, LogRoles, keywords)
+    keywords = columns_of(LogRoles, flags, flags["ignore"]) | {"until": flags["until"]}
+    n_parts = 1 if flags["path"] else parts_of_state(table, LogRoles, keywords)
     if flags["time"] is not None:
         keywords["time"] = _column_or_number(table, flags["time"])
     if flags["elapsed"] is not None:
@@ -45,16 +55,24 @@ def log_keywords(table: TableReader, flags: Mapping[str, Any], as_parts: Collect
     return keywords
 
 
-def read_with(read: Callable[[Any], T], table: TableReader, flags: Mapping[str, Any]) -> tuple[T, LogSchema]:
+def read_with(
+    read: Callable[[TableReader, LogSchema], T], sources: Sequence[str], flags: Mapping[str, Any]
+) -> tuple[T, LogSchema]:
     """With states of two parts, `--stop-at a,b` is one state if there is such a one, and otherwise two parts."""
+    path, endings = entries(flags["path"]) if flags["path"] else [], _endings(flags["endings"])
+    if not path:
+        refuse_given("goes with --path", sep=flags["sep"], endings=flags["endings"])
+    named = [path, list(endings.values()), *(flags[name] for name in ("reward", "elapsed", "time", "until"))]
+    table = open_for(sources, LogRoles, columns_of(LogRoles, flags, flags["ignore"]), named)
     as_parts: set[str] = set()
     while True:
-        keywords = log_keywords(table, flags, as_parts)
+        keywords, sep = log_keywords(table, flags, as_parts), ">" if flags["sep"] is None else flags["sep"]
+        opened, schema = open_paths(table, path, sep, endings, keywords) if path else open_log(table, keywords)
         try:
-            return read(keywords), LogSchema.find(table, keywords)
+            return read(opened, schema), schema
         except NeverOccurs as error:
             (role,) = error.keywords
-            if role not in ("finished", "stop_at") or not isinstance(keywords[role][0], tuple):
+            if role not in ("finished", "stop_at") or not isinstance(keywords.get(role, [None])[0], tuple):
                 raise
             as_parts.add(role)
 

@@ -22,11 +22,13 @@ from .errors import as_flag
 def what_was_read(log: Any, schema: LogSchema) -> Iterator[str]:
     """`log` is in memory or scanned."""
     n_rows = (data_of(log).n_rows if isinstance(log, Episodes) else 0) or log.n_steps
-    ignored = f"; {n_rows - log.n_steps:,} after an ending ignored" if n_rows > log.n_steps else ""
+    zeros = ", or with a count or weight of 0," if schema.columns["count"] or schema.columns["weight"] else ""
+    ignored = f"; {n_rows - log.n_steps:,} after an ending{zeros} ignored" if n_rows > log.n_steps else ""
     sizes = f"{counted(len(log), 'episode')}, {counted(len(log.states), 'state')}"
     yield f"Read {counted(n_rows, 'row')}: {sizes}{ignored}."
     used = {
-        role: ",".join(schema.columns[role]) for role in ("episode", "state", "action", "next_state", "order", "time")
+        role: ",".join(schema.columns[role])
+        for role in ("episode", "state", "action", "next_state", "order", "time", "count", "weight")
     }
     used["time"] = f"{schema.timing.time:g} a row" if isinstance(schema.timing.time, float) else used["time"]
     used["reward"] = _reward(schema.reward)
@@ -60,6 +62,7 @@ class Findings(NamedTuple):
     reasons: dict[str, Sequence[Reason]]  # for the unknown values of each column
     start: tuple[float, float, float]  # the direct start value, and its limits
     is_tested: Flags | None  # None without intervals
+    is_ending: Flags
 
 
 def _why_unknown(states: Labels, columns: Mapping[str, Array], findings: Findings) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from .. import MDP, worlds
 from .._api.mdp import model_of
 from .._checks import extra
 from .._labels.labels import Label, Labels
+from .._labels.roles import open_for
 from .._model.sources import ModelRoles
 from .._present.tables import counted
 from .options import LISTS_HELP, columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
@@ -80,7 +82,7 @@ def matching(labels: Labels, named: list[Label], where: str, role: str) -> list[
     """The labels that print like those named, with or without the apostrophe that our CSV puts before a formula."""
 
     def bare(label: Label) -> Label:
-        return tuple(map(bare, label)) if isinstance(label, tuple) else str(label).removeprefix("'")
+        return tuple(map(bare, label)) if isinstance(label, tuple) else re.sub(r"(^|[,;\t\r\n])'", r"\1", str(label))
 
     codes = labels.find_printed(named)
     codes[codes < 0] = labels.find_printed([bare(label) for label, code in zip(named, codes, strict=True) if code < 0])
@@ -95,7 +97,7 @@ def _is_file(source: str) -> bool:
     """A table's name has an ending or a wildcard, and a Gymnasium id ends in its version."""
     if source in WORLDS or re.search(r"-v\d+$", source):
         return False
-    if not re.search(r"[./*?\\]", source):
+    if source != "-" and not re.search(r"[./*?\\]", source) and not os.path.exists(source):
         raise click.UsageError(
             f"{source!r} is not a table's file, a world ({', '.join(WORLDS)}) or a Gymnasium id such as FrozenLake-v1"
         )
@@ -103,10 +105,9 @@ def _is_file(source: str) -> bool:
 
 
 def _from_table(source: str, terminal: Sequence[str], roles: dict[str, Any]) -> MDP:
-    from .._io import open_table
-
-    ends = labels_of("terminal", entries(*terminal), parts_of_state(open_table(source), ModelRoles, roles))
-    return MDP.from_table(source, terminal=ends or None, **roles)
+    table = open_for(source, ModelRoles, roles)
+    ends = labels_of("terminal", entries(*terminal), parts_of_state(table, ModelRoles, roles))
+    return MDP.from_table(table, terminal=ends or None, **roles)
 
 
 def _from_gymnasium(name: str) -> tuple[MDP, int | None]:

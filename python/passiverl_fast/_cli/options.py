@@ -45,7 +45,8 @@ def role_options(roles: type) -> Decorator:
     return together(
         *(
             click.option(
-                flag(name),
+                f"{flag(name)}/{flag(f'no_{name}')}" if role.is_switch else flag(name),
+                default=None,
                 metavar=role.metavar or "COLUMN" + "S" * role.several,
                 multiple=role.is_list,
                 help=role.help,
@@ -61,9 +62,10 @@ def entries(*texts: str) -> list[str]:
 
 
 def columns_of(declaration: type, flags: Mapping[str, Any], ignore: Sequence[str]) -> dict[str, Any]:
-    """The library's keywords for the roles of columns that were given or ignored."""
+    """The library's keywords for the roles that are not lists of states."""
     columns = {name: role for name, role in declared(declaration).items() if role.kind and not role.metavar}
     roles: dict[str, Any] = {name: entries(flags[name]) for name in columns if flags[name] is not None}
+    roles |= {name: flags[name] for name, role in declared(declaration).items() if not role.kind and not role.is_list}
     optional = [name for name, role in columns.items() if role.has_default and not role.required]
     for name in entries(*ignore):
         if (role := name.replace("-", "_")) not in optional:

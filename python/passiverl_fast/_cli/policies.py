@@ -21,9 +21,9 @@ def given_policy(policy: str, mdp: MDP) -> str | dict[Label, dict[Label, float]]
 
 def _read_table(source: str, mdp: MDP) -> dict[Label, dict[Label, float]]:
     """The state's columns are named as `solve` writes them. A row without an action is passed over."""
-    from .._io import Kind, open_table
+    from .._io import Kind, Sought, open_table
 
-    table = open_table(source)
+    table = open_table(source, Sought(["action"]))
     states = [table.require(column.name) for column in label_columns("state", mdp.states, taken=["value", "action"])]
     action, chances = table.require("action"), list(filter(None, [table.find("probability")]))
     wanted: dict[str, Kind] = {**dict.fromkeys(chances, "number"), **dict.fromkeys([*states, action], "label")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -67,4 +68,15 @@ def _print_csv(frame: pl.DataFrame) -> None:
 
     frame = for_spreadsheets(pl.DataFrame([safe(column) for column in frame]))
     for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
-        click.echo(frame.slice(start, ROWS_AT_ONCE).write_csv(include_header=start == 0).encode(), nl=False)
+        _write_all(frame.slice(start, ROWS_AT_ONCE).write_csv(include_header=start == 0).encode())
+
+
+def _write_all(text: bytes) -> None:
+    """An unbuffered standard output may take only part of a write, or none."""
+    rest = memoryview(text)
+    while rest:
+        written = sys.stdout.buffer.write(rest)
+        if written is None:
+            select.select([], [sys.stdout], [])
+        rest = rest[written or 0 :]
+    sys.stdout.buffer.flush()

@@ -30,7 +30,7 @@ class Adp:
             self.values, _, self.error_bound = self.chain.values(self.chain.behaviour, tol)
             self.doubts = self.chain.doubts(self.chain.behaviour, self.values)
         else:
-            renewal = Renewal(self.chain, self.horizon, affordable_grid(self.chain, self.horizon))
+            renewal = Renewal(self.chain, self.horizon, affordable_grid(self.chain, self.horizon, counts.n_outcomes))
             (self.values,) = renewal.values(renewal.summed, *renewal.by_state(self.chain.outcomes.reward))
             if not np.isfinite(self.values).all():
                 raise Unproven("the values overflow float64; scale the rewards down")

@@ -10,7 +10,7 @@ import numpy as np
 from .._chain.chain import Doubts, Reported
 from .._errors import Unproven
 from .._kernels import Backend
-from .._kernels.arrays import Floats, Integers, Steps, sums
+from .._kernels.arrays import Array, Floats, Integers, Steps, share_of, sums
 from .._log.conventions import Conventions
 from .._log.data import Log
 from .adp import Adp
@@ -22,7 +22,7 @@ NO_STOPS, NO_TAILS = np.zeros(0, np.int64), np.zeros(0)
 
 class Sums(NamedTuple):
     returns: Floats
-    first_visits: Integers  # empty if every visit counts
+    first_visits: Array  # their weight; empty if every visit counts
     from_starts: Floats  # the returns of the episodes' first rows: by state, or all together if all finished
     extrapolated: Floats  # empty if nothing is
 
@@ -30,12 +30,18 @@ class Sums(NamedTuple):
 def _sum_returns(
     adp: Adp | None, conventions: Conventions, gamma: float, first_visit: bool, backend: Backend, steps: Steps
 ) -> Sums:
-    def add_up(paid: Steps, stop: Integers, tail: Floats) -> tuple[Floats, Integers, Floats]:
-        return backend.kernels.sum_returns(
+    def add_up(paid: Steps, stop: Integers, tail: Floats) -> tuple[Floats, Array, Floats]:
+        if weight is not None and step_weight is not None:  # returns are linear in the rewards
+            paid, tail = paid._replace(reward=paid.reward * step_weight), tail * weight if len(tail) else tail
+        returns, first_visits, of_episodes = backend.kernels.sum_returns(
             paid, stop, tail, conventions.gamma_of_a_step(gamma), first_visit, backend.threads
         )
+        if step_weight is None or not first_visit:
+            return returns, first_visits, of_episodes
+        is_first = backend.kernels.first_visits(steps, backend.threads)
+        return returns, sums(steps.state, step_weight * is_first, steps.n_states), of_episodes
 
-    steps = conventions.discounted(steps, gamma)
+    steps, weight, step_weight = conventions.discounted(steps, gamma), steps.episode_weights(), steps.step_weights()
     if adp is None:
         returns, first_visits, of_episodes = add_up(steps, NO_STOPS, NO_TAILS)
         return Sums(returns, first_visits, of_episodes.sum(keepdims=True), np.zeros(0))
@@ -64,16 +70,16 @@ class Direct:
             )
             if not np.isfinite(summed.returns).all():
                 raise Unproven("the sums of the returns overflow float64; scale the rewards down")
-            self.counted = summed.first_visits if first_visit else by_state.visits
+            self.counted = summed.first_visits if first_visit else by_state.weight
             values = np.divide(summed.returns, self.counted, out=summed.returns)
             values[by_state.terminal] = 0.0
             if adp is None:
                 unknown = by_state.unobserved[np.isnan(values[by_state.unobserved])]
                 self.reported = Reported(values, np.zeros(len(values)), unknown)
                 self.reported.extrapolated[unknown] = 1.0
-                self.start_value = float(summed.from_starts[0] / by_state.n_episodes)
+                self.start_value = float(summed.from_starts[0] / by_state.starts.sum())
             else:
-                extrapolated = summed.extrapolated / np.maximum(self.counted, 1) if len(summed.extrapolated) else None
+                extrapolated = share_of(summed.extrapolated, self.counted) if len(summed.extrapolated) else None
                 self.reported = adp.chain.report(values, Doubts(extrapolated, adp.doubts.past_window))
                 from_starts = np.where(np.isnan(self.reported.values), np.nan, summed.from_starts / by_state.starts)
                 self.start_value = start_value(from_starts, by_state.starts)

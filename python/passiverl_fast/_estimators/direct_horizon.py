@@ -15,7 +15,7 @@ from .._chain.chain import MAX_EXTRAPOLATED, Doubts, report
 from .._chain.horizon import TIE, Horizon
 from .._errors import Unproven
 from .._kernels import Backend
-from .._kernels.arrays import Codes, Flags, Floats, Integers, Terms, sums
+from .._kernels.arrays import Codes, Flags, Floats, Integers, Terms, reciprocal, sums
 from .._log.conventions import accrued
 from .._log.data import LogData
 
@@ -38,6 +38,7 @@ class Visits:
         if conventions.pays_time:
             self.returns = accrued(np.minimum(watched, horizon.length), gamma)
         self.watched: Floats = watched
+        self.weight = steps.step_weights()
         self.is_open: Flags | None = None
         if log.by_state.all_finished:
             return
@@ -67,19 +68,21 @@ class CensoredMeans:
 
     def __init__(self, visits: Visits, rows: Integers | slice, cohort: Codes, n_cohorts: int, backend: Backend) -> None:
         self._returns, self._censoring = visits.returns[rows], None
-        self.counted = np.bincount(cohort, minlength=n_cohorts)
-        paid, self.extrapolated = self._returns, np.zeros(n_cohorts)
+        weight = None if visits.weight is None else visits.weight[rows]
+        self.counted, self.extrapolated = sums(cohort, weight, n_cohorts), np.zeros(n_cohorts)
         if visits.is_open is not None:
             is_open, watched = visits.is_open[rows], visits.watched[rows]
-            self._censoring = Censoring(cohort, watched, is_open, np.ones(len(cohort)), n_cohorts, backend)
+            weight = np.ones(len(cohort)) if weight is None else weight
+            self._censoring = Censoring(cohort, watched, is_open, weight, n_cohorts, backend)
             self._open_rows = np.flatnonzero(is_open)
-            lost = 1.0 if visits.silence_is_unclear else self._censoring.weight[self._open_rows]
+            lost = (weight if visits.silence_is_unclear else self._censoring.weight)[self._open_rows]
             self.extrapolated = sums(
                 cohort[self._open_rows], lost * visits.gamma ** watched[self._open_rows], n_cohorts
             )
-            self.extrapolated /= np.maximum(self.counted, 1)
-            paid = paid * self._censoring.weight
-        self.values = sums(cohort, paid, n_cohorts) / np.maximum(self.counted, 1)
+            self.extrapolated *= reciprocal(self.counted)
+            weight = self._censoring.weight
+        paid = sums(cohort, self._returns if weight is None else self._returns * weight, n_cohorts)
+        self.values = paid / np.where(self.counted > 0, self.counted, 1)
         if not np.isfinite(self.values).all():
             raise Unproven("the sums of the returns overflow float64; scale the rewards down")
 
@@ -116,4 +119,4 @@ class DirectWithinHorizon:
         if not isinstance(self._rows, slice):
             counted, number = number, means.values[steps.state]
             number[self._rows] = counted
-        return Terms(steps.offsets, steps.state, number, means.values, 1 / np.maximum(self.counted, 1))
+        return Terms(steps.offsets, steps.state, number, means.values, reciprocal(self.counted))

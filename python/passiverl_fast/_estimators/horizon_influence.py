@@ -22,11 +22,13 @@ COARSEST_GRID, FINEST_GRID, WORK = 16, 96, 10_000_000
 def coarse_renewal(adp: Adp) -> tuple[Renewal, int]:
     """The equations that are solved for each group, and roughly the nanoseconds that each takes."""
     assert adp.horizon is not None
-    most = min(max(WORK // (1 + len(adp.chain.outcomes.target)), COARSEST_GRID), FINEST_GRID)
+    most = min(max(WORK // (1 + adp.counts.n_outcomes), COARSEST_GRID), FINEST_GRID)
     steps = grid_steps(adp.chain, adp.horizon, max(most // 4, COARSEST_GRID), most)
     renewal, open_steps = Renewal(adp.chain, adp.horizon, steps), adp.chain.open_steps
     cost = (renewal.n_moves + 2 * len(adp.values)) * (10 + min(steps, 1000) // 8)
-    return renewal, cost + (0 if open_steps is None else 20 * open_steps.censoring.n_strata + len(renewal.state) // 2)
+    return renewal, cost + (
+        0 if open_steps is None else 20 * open_steps.censoring.n_strata + adp.counts.n_outcomes // 2
+    )
 
 
 class AdpInfluenceWithinHorizon:
@@ -113,4 +115,6 @@ class DirectInfluenceWithinHorizon:
 
     def on_start(self) -> StartInfluence:
         means = self._direct.from_starts
-        return StartInfluence.of(means.pseudo_values(), self._direct.start_value, None, float(means.extrapolated[0]))
+        return StartInfluence.of(
+            means.pseudo_values(), self._direct.start_value, means.counted[0], None, float(means.extrapolated[0])
+        )

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.arrays import Entries, Floats, Groups, Reweighting, Steps, Terms
+from .._kernels.arrays import Entries, Floats, Groups, Reweighting, Steps, Terms, reciprocal
 from .._kernels.sparse_lu import factorise
 from .._log.conventions import accrued
+from .._log.counts import as_if_repeated
 from .adp import Adp
 from .completion import Completion
 from .direct import NO_STOPS, NO_TAILS, Direct
@@ -26,10 +27,12 @@ class StartInfluence(NamedTuple):
     extrapolated: float
 
     @classmethod
-    def of(cls, numbers: Floats, mean: float, of_groups: Floats | None, extrapolated: float) -> StartInfluence:
-        """Episodes whose number is NaN take no part."""
+    def of(
+        cls, numbers: Floats, mean: float, total: float, of_groups: Floats | None, extrapolated: float
+    ) -> StartInfluence:
+        """Episodes whose number is NaN take no part. `total` is the weight of the others."""
         is_known, n = ~np.isnan(numbers), len(numbers)
-        scale = np.array([1 / max(int(is_known.sum()), 1)])
+        scale = np.array([1 / total])
         terms = Terms(
             np.arange(n + 1), np.zeros(n, np.int32), np.where(is_known, numbers, mean), np.array([mean]), scale
         )
@@ -48,13 +51,13 @@ class AdpInfluence:
         self._errors = self._td_errors()
 
     @staticmethod
-    def cost_of_a_group(adp: Adp) -> int:
+    def cost_of_a_group(adp: Adp, n_steps: int) -> int:
         """Roughly the nanoseconds that each further group takes."""
         chain, by_state = adp.chain, adp.counts.by_state
         cost = len(chain.table.target) + 10 * len(chain.states)
         if chain.open_steps is not None:
-            cost += 20 * chain.open_steps.censoring.n_strata + len(adp.counts.table.target) // 4
-        return cost + (0 if by_state.all_finished else int(by_state.visits.sum()) // 4)
+            cost += 20 * chain.open_steps.censoring.n_strata + adp.counts.n_outcomes // 4
+        return cost + (0 if by_state.all_finished else as_if_repeated(n_steps, by_state) // 4)
 
     @cached_property
     def _reweighting(self) -> Reweighting | None:
@@ -93,16 +96,16 @@ class AdpInfluence:
             errors[rows] = paid + reweighting.scale[index] * after + reweighting.shift[index] - values[state]
         return errors
 
-    def _by_state(self, divisor: Floats) -> Terms:
+    def _by_state(self, errors: Floats, factor: Floats) -> Terms:
         """With a column for each tail too, which no step moves."""
         scale = np.zeros(len(self.adp.values))
-        scale[: len(divisor)] = 1 / divisor
-        return Terms(self.steps.offsets, self.steps.state, self._errors, np.zeros(len(scale)), scale)
+        scale[: len(factor)] = factor
+        return Terms(self.steps.offsets, self.steps.state, errors, np.zeros(len(scale)), scale)
 
     @cached_property
     def on_chain(self) -> Floats:
-        chain, visits = self.adp.chain, np.maximum(self.adp.counts.by_state.visits, 1.0)
-        rewards = self._kernels.sum_by_group(self._by_state(visits), self.groups, self._threads)
+        chain, per_visit = self.adp.chain, reciprocal(self.adp.counts.by_state.weight)
+        rewards = self._kernels.sum_by_group(self._by_state(self._errors, per_visit), self.groups, self._threads)
         return self._kernels.solve_many(chain.table, chain.step_gamma, rewards, self._threads)
 
     @cached_property
@@ -111,13 +114,18 @@ class AdpInfluence:
 
     def return_variance(self, unit: float) -> Floats | None:
         """The variance of one return from each state, in that unit, if the state holds all that matters."""
-        chain, visits = self.adp.chain, np.maximum(self.adp.counts.by_state.visits, 1)
-        squares = self._kernels.sum_squares(self._by_state(unit * np.sqrt(visits)), self._threads)
+        chain, per_visit, weight = (
+            self.adp.chain,
+            reciprocal(self.adp.counts.by_state.weight),
+            self.steps.step_weights(),
+        )
+        errors = self._errors if weight is None else self._errors * np.sqrt(weight)
+        squares = self._kernels.sum_squares(self._by_state(errors, np.sqrt(per_visit) / unit), self._threads)
         table = chain.table if chain.discount is None else chain.solvable(None, chain.discount**2)
         paying = table._replace(reward=np.repeat(squares, np.diff(table.first_outcome[table.first_pair])))
         tol = 1e-3 * float(squares.max(initial=0)) or None
         return self._kernels.solve(paying, chain.behaviour, chain.step_gamma**2, tol, factorise, self._threads)[0][
-            : len(visits)
+            : len(per_visit)
         ]
 
     def on_open_steps(self) -> Floats:
@@ -156,7 +164,7 @@ class DirectInfluence:
             steps, *tails, on_adp.adp.chain.step_gamma, self._threads
         )
         values = direct.reported.values
-        centre, scale = np.nan_to_num(values), ~np.isnan(values) / np.maximum(direct.counted, 1)
+        centre, scale = np.nan_to_num(values), ~np.isnan(values) * reciprocal(direct.counted)
         self._is_counted = self._kernels.first_visits(steps, self._threads) if direct.first_visit else None
         if self._is_counted is not None:
             self.returns = np.where(self._is_counted, self.returns, centre[steps.state])
@@ -176,16 +184,19 @@ class DirectInfluence:
     def on_start(self) -> StartInfluence:
         steps, reported = self._on_adp.steps, self._direct.reported
         start = steps.state[steps.offsets[:-1]]
-        is_known, moved = ~np.isnan(reported.values), None
+        is_known, moved, starts = ~np.isnan(reported.values), None, self._on_adp.adp.counts.by_state.starts
+        total = float(starts[is_known].sum())
         if self._on_adp.completion is not None:
             cut_off, reliance = self._reliance
             first = cut_off.offsets[:-1]
-            entry = reliance.entry[first] * is_known[cut_off.state[first]] / max(int(is_known[start].sum()), 1)
+            entry = reliance.entry[first] * is_known[cut_off.state[first]] / total
             moved = self._kernels.sparse_product(
                 self._on_completions, Entries(reliance.row[first], 0 * reliance.row[first], entry, 1), self._threads
             )
         returns = np.where(is_known[start], self.returns[steps.offsets[:-1]], np.nan)
-        return StartInfluence.of(returns, self._direct.start_value, moved, float(reported.extrapolated[start].mean()))
+        return StartInfluence.of(
+            returns, self._direct.start_value, total, moved, float(np.average(reported.extrapolated, weights=starts))
+        )
 
     @cached_property
     def _on_completions(self) -> Floats:
@@ -205,4 +216,6 @@ class DirectInfluence:
         weight, _, _ = self._kernels.returns(unpaid, cut_off.offsets[1:], factor, adp.chain.step_gamma, self._threads)
         if self._is_counted is not None:
             weight *= self._is_counted[rows]
+        if (step_weight := cut_off.step_weights()) is not None:
+            weight *= step_weight
         return cut_off, Entries(np.repeat(column, np.diff(cut_off.offsets)), cut_off.state, weight, cut_off.n_states)

@@ -9,7 +9,7 @@ import numpy as np
 from .._errors import Diverged
 from .._kernels import Backend
 from .._kernels.arrays import Features, Flags, Floats, Steps
-from .._log.data import LogData
+from .._log.data import LogData, in_turn
 from .features import FeatureMap, as_matrix, compute, weighted
 
 MAX_SOLVED_FEATURES = 4096
@@ -27,7 +27,7 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
         raise ValueError(
             f"{k:,} features are in use, and least squares takes at most {MAX_SOLVED_FEATURES:,}; give alpha"
         )
-    target = steps.targets()
+    target, weight = steps.targets(), steps.step_weights()
     is_first = np.zeros(len(target), bool)
     is_first[steps.offsets[:-1]] = True
     rows = np.flatnonzero(target != steps.n_states)
@@ -40,9 +40,11 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
             fade = np.append(0.0, gamma * lam * ~is_first[block])
             trace = backend.kernels.recurrence(np.vstack([carried, dense(here)]), fade)[1:]
             carried = trace[-1]
+        if weight is not None:
+            trace = sparse.diags_array(weight[block]) @ trace
         system += dense(change.T @ trace).T
         paid += trace.T @ steps.reward[block]
-        squares += (here * here).sum(axis=0)
+        squares += (here * here).sum(axis=0) if weight is None else (here * here).T @ weight[block]
     if not (np.isfinite(system).all() and np.isfinite(paid + squares).all()):
         raise Diverged("the sums overflow float64; scale the features or rewards down")
 
@@ -86,7 +88,7 @@ def fit_weights(
     log: LogData, states: Floats, features: FeatureMap, gamma: float, lam: float, alpha: float | None, backend: Backend
 ) -> tuple[Floats, Flags]:
     """The weights, and for each feature whether any step had it."""
-    steps = log.steps
+    steps = log.steps if alpha is None else in_turn(log.steps, "linear_td with alpha")
     table = compute(features, states)
     is_seen = _seen(table, steps)
     if not is_seen.any():

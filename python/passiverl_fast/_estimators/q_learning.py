@@ -10,7 +10,7 @@ from .._errors import Diverged
 from .._kernels import Backend, building
 from .._kernels.arrays import Codes, Flags, Floats, Integers, Steps, Table, offsets_of
 from .._labels.labels import NO_ACTIONS
-from .._log.data import LogData
+from .._log.data import LogData, in_turn
 from .._model.assembly import Model
 from .sampling import CUT_THEM_OFF, refuse_endless, step_cap
 from .step_sizes import Alpha, step_size, with_enough_step_sizes
@@ -59,7 +59,7 @@ def from_log(log: LogData, alpha: Alpha, gamma: float, passes: int, backend: Bac
     updates = log.by_state.closed_steps
     if log.actions == NO_ACTIONS:
         raise ValueError("this log has no actions; give the column that holds them, or use td for the states' values")
-    steps, pairs = _number_pairs(log.steps)
+    steps, pairs = _number_pairs(in_turn(log.steps, "q_learning"))
     schedule = step_size(alpha, np.zeros(1, np.int64), updates.max(initial=0, keepdims=True), passes)
     q, tried = backend.kernels.q_from_steps(steps, pairs.first_pair, schedule, gamma, passes, backend.threads)
     return _greedy(pairs, q, tried, passes * updates, log.by_state.terminal, backend)

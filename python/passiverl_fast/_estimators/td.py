@@ -16,7 +16,7 @@ from .._kernels.arrays import Codes, Floats, Integers, scattered
 from .._labels.encoding import encode, union
 from .._labels.labels import Labels
 from .._log.counts import StateCounts
-from .._log.data import Log, LogData, recode_states
+from .._log.data import Log, LogData, in_turn, recode_states
 from .step_sizes import Alpha, step_size
 
 FIRST_REWARD = "first_reward"
@@ -54,7 +54,7 @@ def before_learning(initial: Any) -> Learned:
     elif initial != FIRST_REWARD:
         raise ValueError(f'initial must be a number, a mapping, "{FIRST_REWARD}" or a td result, not {show(initial)}')
     zeros = np.zeros(len(values), np.int64)
-    by_state = StateCounts(named.labels, zeros, zeros, zeros, zeros, zeros)
+    by_state = StateCounts(named.labels, *[zeros] * 7)
     return Learned(
         by_state,
         values,
@@ -117,7 +117,7 @@ def td(log: Log, earlier: Learned, alpha: Alpha, gamma: float, lam: float, passe
     for _ in range(1 if is_one_piece else passes):
         for piece in log.pieces(backend):
             steps = piece if new_code is None else recode_states(piece, new_code, n_states)
-            steps = conventions.discounted(steps, gamma)
+            steps = conventions.discounted(in_turn(steps, "td"), gamma)
             values = backend.kernels.td(
                 steps, values, so_far, schedule, conventions.gamma_of_a_step(gamma), lam, passes if is_one_piece else 1
             )

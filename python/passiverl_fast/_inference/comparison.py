@@ -46,9 +46,15 @@ class Comparison:
     def __init__(self, log: LogData, gamma: float, horizon: float | None, first_visit: bool, backend: Backend) -> None:
         steps = log.steps
         self._steps, self._backend = steps, backend
+        self._n_episodes = len(steps.last) if steps.copies is None else int(steps.copies.sum())
+        self._first_visit = first_visit
         self.adp = Adp.of(log, gamma, horizon, None, backend)
-        renewal, cost = (None, AdpInfluence.cost_of_a_group(self.adp)) if horizon is None else coarse_renewal(self.adp)
-        self._groups = deal(len(steps.last), len(steps.state), cost, log.by_state.all_finished)
+        renewal, cost = (
+            (None, AdpInfluence.cost_of_a_group(self.adp, len(steps.state)))
+            if horizon is None
+            else coarse_renewal(self.adp)
+        )
+        self._groups = deal(steps, cost, log.by_state.all_finished)
         checks.room_for(16 * len(steps.state) + 50 * self._groups.size * len(log.labels), "the intervals")
         if horizon is None or renewal is None:
             self.direct = Direct(log, gamma, first_visit, backend, self.adp)
@@ -71,7 +77,9 @@ class Comparison:
 
         def moments(of: Terms) -> tuple[Floats, Integers, Integers]:
             scaled = of._replace(scale=of.scale / self._unit)
-            return self._backend.kernels.episode_moments(scaled, same_return, FEWEST_DIFFERING, self._backend.threads)
+            return self._backend.kernels.episode_moments(
+                scaled, self._steps.copies, self._steps.weight, same_return, FEWEST_DIFFERING, self._backend.threads
+            )
 
         powers, episodes, differing = moments(terms)
         if terms.number is not returns:
@@ -85,7 +93,7 @@ class Comparison:
 
     def _moments(self, of_groups: Floats, episodes: Integers) -> Moments:
         second, third, fourth = self._backend.kernels.power_sums(of_groups, 1 / self._unit, self._backend.threads)
-        total, n_groups = max(len(self._steps.last), 1), max(self._groups.size, 1)
+        total, n_groups = max(self._n_episodes, 1), max(self._groups.size, 1)
         visiting = n_groups * (1 - (1 - episodes / total) ** (total / n_groups))
         return Moments(second, third, fourth, np.maximum(visiting, 2.0))
 
@@ -163,7 +171,8 @@ class Comparison:
         if of_adp and shares is not None:
             moved = (self._on_adp.of_groups * shares).sum(axis=1, keepdims=True)
             extrapolated = float(np.average(reported.extrapolated, weights=starts))
-            influence = StartInfluence.of(reported.values[steps.state[steps.offsets[:-1]]], value, moved, extrapolated)
+            total, of_starts = float(starts[shares > 0].sum()), reported.values[steps.state[steps.offsets[:-1]]]
+            influence = StartInfluence.of(of_starts, value, total, moved, extrapolated)
         else:
             influence = self._on_direct.on_start()
         (second, third, fourth), episodes, varies = self._by_episode(
@@ -199,7 +208,8 @@ class Comparison:
         of_gap = self._moments(self._on_direct.of_groups - self._on_adp.of_groups, self.episodes)
         # A state's own episodes may have missed a rare outcome that the model knows of, so take the model's word too.
         # Repeat visits share the end of their return, which counts for up to twice the variance of one.
-        repeats = 2 - self.episodes / np.maximum(self.direct.counted, 1) if self.adp.horizon is None else 1
+        visits = np.maximum(self.adp.counts.by_state.visits, 1)
+        repeats = 2 - self.episodes / visits if self.adp.horizon is None and not self._first_visit else 1
         by_model = self._model_variance * repeats - self._adp_moments.variance
         rounding = ROUNDING * (100 + len(self._steps.state)) + self._solver_error / self._unit
         error = np.sqrt(np.maximum(of_gap.variance, by_model)) + rounding

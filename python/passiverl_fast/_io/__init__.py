@@ -2,8 +2,10 @@
 
 from .arrays import batch_of, parse_time
 from .batch import Batch
+from .header import Sought
 from .labels import as_integers
-from .reader import TableReader, open_table
+from .opening import open_table
+from .reader import TableReader
 from .source import Kind
 from .time_formats import COUNTS, NUMBER, is_pattern
 from .writing import check_ending, whole_file, write_table
@@ -14,6 +16,7 @@ __all__ = [
     "NUMBER",
     "Batch",
     "Kind",
+    "Sought",
     "TableReader",
     "Times",
     "as_integers",

@@ -1,21 +1,22 @@
 """Some rows of a table, with their conversions to arrays."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from .._checks import show
 from .._errors import InputError
-from .columns import Array, Column, as_text, join_columns, to_array
-from .errors import CellError, explained, refuse
-from .labels import encode_labels, first_equal_row, run_starts
+from .columns import Array, Column, as_label, as_objects, as_text, join_columns, object_array, to_array
+from .errors import CellError, UnclearError, explained, refuse
+from .labels import encode_labels, first_equal_row, keys_of, run_starts, with_keys
 from .numerals import parse_flag, parse_numbers
 from .origin import DecimalHint, Notation, Origin, Places
 from .time_formats import COUNTS, as_compact_dates, by_pattern, counted_from_epoch, is_pattern
-from .times import UnclearDateError, parse_times, typed_times
-from .zones import Times, written_offsets
+from .times import parse_times, typed_times
+from .zones import Times, fixed_offset, written_offsets
 
 _MISSING = "is missing"
 _Parser = Callable[[pl.Series, Notation, DecimalHint], pl.Series]
@@ -24,9 +25,8 @@ _Parser = Callable[[pl.Series, Notation, DecimalHint], pl.Series]
 class Batch:
     """Rows that remember where they came from. The arrays returned may be read-only views of the source."""
 
-    def __init__(self, columns: Mapping[str, Column], places: Places) -> None:
-        self._columns = columns
-        self._places = places
+    def __init__(self, columns: Mapping[str, Column], places: Places, as_if_text: frozenset[str] = frozenset()) -> None:
+        self._columns, self._places, self._as_if_text = columns, places, as_if_text
 
     def __len__(self) -> int:
         return len(self._places)
@@ -41,17 +41,24 @@ class Batch:
         for name in batches[0]._columns:
             with explained(f"column {name!r} changes its type part-way"):
                 columns[name] = join_columns([batch._columns[name] for batch in batches])
-        return Batch(columns, Places.concat([batch._places for batch in batches]))
+        return Batch(columns, Places.concat([batch._places for batch in batches]), batches[0]._as_if_text)
 
     def slice(self, start: int, stop: int) -> "Batch":
         start, stop, _ = slice(start, stop).indices(len(self))
         columns = {name: column[start:stop] for name, column in self._columns.items()}
-        return Batch(columns, self._places.slice(start, stop))
+        return Batch(columns, self._places.slice(start, stop), self._as_if_text)
 
     def take(self, indices: Array | Sequence[int]) -> "Batch":
         rows = np.asarray(indices, dtype=np.int64)
         places = self._places.take(rows)
-        return Batch({name: column[rows] for name, column in self._columns.items()}, places)
+        return Batch({name: column[rows] for name, column in self._columns.items()}, places, self._as_if_text)
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Batch":
+        return Batch({**self._columns, **columns}, self._places, self._as_if_text)
+
+    def with_text_columns(self, columns: Mapping[str, Column]) -> "Batch":
+        """They are read as those of a CSV file are, whatever the source."""
+        return Batch({**self._columns, **columns}, self._places, self._as_if_text | set(columns))
 
     def where(self, row: int) -> str:
         """Such as "plays.csv, row 17": as a spreadsheet numbers a text file, and from 0 for other sources."""
@@ -69,7 +76,7 @@ class Batch:
 
     def from_text(self, name: str) -> bool:
         """Whether the column came from a CSV-like file, so that its labels are text that may stand for integers."""
-        return any(origin.is_text for origin in self._places.origins.values())
+        return name in self._as_if_text or any(origin.is_text for origin in self._places.origins.values())
 
     def labels(self, name: str, *, allow_missing: bool = False) -> tuple[Array, Array | None]:
         """(values, None) for typed integers; otherwise (distinct labels, int32 codes with -1 for missing)."""
@@ -77,10 +84,31 @@ class Batch:
         if not from_text and _is_plain_integers(column):
             return to_array(pl.Series(column)), None
         with self._checking(name):
-            labels, codes = encode_labels(column, trim=from_text)
+            labels, codes = encode_labels(self._with_all_keys(name), trim=from_text)
             if not allow_missing and codes.min(initial=0) < 0:
                 raise CellError(int(codes.argmin()), _MISSING)
         return labels, codes
+
+    def categories(self, name: str) -> tuple[Any, ...]:
+        """The column's labels in order, if its type gives them one."""
+        return tuple(map(as_label, self._notation(name).categories))
+
+    def _notation(self, name: str) -> Notation:
+        return next(iter(self._places.origins.values())).notation(name)
+
+    def _with_all_keys(self, name: str) -> Column:
+        """An object's label is its values in the order of the keys, so all must have the same keys."""
+        column = self._columns[name]
+        if isinstance(column, pl.Series) and column.dtype != pl.Struct:
+            return column
+        keys = keys_of(column if isinstance(column, np.ndarray) else as_objects(column.drop_nulls().head(1)))
+        notation = self._notation(name)
+        notation.keys = notation.keys or keys
+        if keys and set(keys) != set(notation.keys):
+            raise CellError(0, "is among objects with other keys than the earlier ones; give them all the same keys")
+        if keys is None or isinstance(column, pl.Series):
+            return column
+        return object_array([with_keys(cell, keys) for cell in column])
 
     def vectors(self, name: str) -> Array | None:
         """An (n, d) float64 array if the cells are lists of floats, else None."""
@@ -127,6 +155,12 @@ class Batch:
                 column = self._parse(name, parse_numbers)
             return _finite(column)
 
+    def counts(self, name: str) -> Array:
+        numbers = self.numbers(name)
+        with self._checking(name):
+            refuse(pl.Series((numbers < 0) | (numbers != numbers.round())), "is not a whole number of 0 or more")
+        return numbers
+
     def flags(self, name: str) -> Array:
         """Booleans, from true/false, yes/no, t/f, y/n or 1/0."""
         column = self._columns[name]
@@ -153,14 +187,14 @@ class Batch:
         for origin in self._places.origins.values() if like else ():
             if origin.notation(name).day_first is None:
                 origin.notation(name).day_first = origin.notation(like or name).day_first
-        notation = next(iter(self._places.origins.values())).notation(name)
+        notation = self._notation(name)
         with self._checking(name):
             if isinstance(column, pl.Series) and column.dtype.is_temporal():
                 refuse(column.is_null(), _MISSING)
                 values = typed_times(column).to_numpy()
-                if notation.offset is not None:
-                    return Times(values, np.full(len(values), np.timedelta64(notation.offset)))
-                return Times(values, getattr(column.dtype, "time_zone", None))
+                zone = getattr(column.dtype, "time_zone", None)
+                offset = fixed_offset(zone) if notation.offset is None else notation.offset
+                return Times(values, zone if offset is None else np.full(len(values), np.timedelta64(offset)))
             if time_format is not None and is_pattern(time_format):
                 parsed = by_pattern(as_text(column), time_format)
                 refuse(parsed.is_null(), "does not fit {time_format}")
@@ -188,7 +222,11 @@ class Batch:
     def _ids(self, name: str, rows: Array) -> pl.Series:
         column = self._columns[name][rows]
         with self._checking(name, rows):
-            ids = column if isinstance(column, pl.Series) and column.dtype.is_integer() else as_text(column)
+            ids = (
+                column
+                if isinstance(column, pl.Series) and column.dtype.is_integer()
+                else as_text(column).str.normalize("NFC")
+            )
             refuse(ids.is_null(), _MISSING)
         return ids
 
@@ -197,32 +235,44 @@ class Batch:
         texts = as_text(self._columns[name])
         refuse(texts.is_null(), _MISSING)
         origins = list(self._places.origins.values())
-        if len(origins) == 1 or texts.is_empty():
-            return parser(texts, origins[0].notation(name), origins[0].decimal_hint)
+        groups = [(origins[0], None)] if len(origins) == 1 or texts.is_empty() else self._places.by_origin()
 
-        def parse(origin: Origin, rows: Array) -> pl.Series:
+        def parse(origin: Origin, rows: Array | None) -> pl.Series:
             try:
-                return parser(texts[rows], origin.notation(name), origin.decimal_hint)
+                return parser(texts if rows is None else texts[rows], origin.notation(name), origin.decimal_hint)
             except CellError as error:
-                raise type(error)(rows[error.row], error.problem) from None
+                raise type(error)(error.row if rows is None else rows[error.row], error.problem) from None
 
-        groups = self._places.by_origin()
-        parsed, unclear = [], []
+        parsed: list[tuple[Any, pl.Series]] = []
+        unclear = []
         for origin, rows in groups:
             try:
                 parsed.append((rows, parse(origin, rows)))
-            except UnclearDateError:
+            except UnclearError:
                 unclear.append((origin, rows))
-        # One day's export cannot show whether days or months come first, but the files beside it can.
-        shown = {origin.notation(name).day_first for origin in origins} - {None}
         for origin, rows in unclear:
-            origin.notation(name).day_first = next(iter(shown)) if len(shown) == 1 else None
+            self._settle(origin, name, parser)
             parsed.append((rows, parse(origin, rows)))
+        if len(parsed) == 1:
+            return parsed[0][1]
         for rows, part in parsed:
             if part.dtype.is_temporal() != parsed[0][1].dtype.is_temporal():
                 raise CellError(rows[0], "cannot be compared with the other files: some have dates and some numbers")
         order = np.concatenate([rows for rows, _ in parsed])
         return pl.Series(join_columns([part for _, part in parsed]))[np.argsort(order, kind="stable")]
+
+    def _settle(self, origin: Origin, name: str, parser: _Parser) -> None:
+        """One day's rows cannot show whether days or months come first, but later rows and other files can."""
+        notations = [each.notation(name) for each in self._places.origins.values()]
+        if origin.look_ahead is not None:
+            pieces, notations = origin.look_ahead(name)
+            for piece in pieces:
+                (its,) = piece._places.origins.values()
+                with suppress(CellError):  # it is reported when its turn comes
+                    parser(as_text(piece.column(name)).drop_nulls(), its.notation(name), its.decimal_hint)
+        shown = {notation.day_first for notation in notations} - {None}
+        if origin.notation(name).day_first is None and len(shown) == 1:
+            origin.notation(name).day_first = shown.pop()
 
     @contextmanager
     def _checking(self, name: str, rows: Array | None = None) -> Iterator[None]:
@@ -234,7 +284,7 @@ class Batch:
             row = int(error.row if rows is None else rows[error.row])
             value = self.value(name, row)
             is_missing = error.problem == _MISSING or value is None or (isinstance(value, str) and not value)
-            subject, problem = ("the value", _MISSING) if is_missing else (repr(value), error.problem)
+            subject, problem = ("the value", _MISSING) if is_missing else (show(value), error.problem)
             raise InputError("{}, column {}: {} " + problem, self.where(row), repr(name), subject) from None
 
 

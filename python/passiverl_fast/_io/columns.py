@@ -1,6 +1,7 @@
 """Columns: Polars series, or arrays of Python objects where no one type fits."""
 
 import math
+import unicodedata
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -40,7 +41,9 @@ def as_label(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        value = list(value.values())
+        value = [value[key] for key in sorted(value, key=str)]
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip()
     if isinstance(value, list | tuple):
         return tuple(map(as_label, value))
     if isinstance(value, float | Decimal):

@@ -1,42 +1,36 @@
 """CSV and its relatives, block by block: Polars parses a regular block, and the csv module sorts out the rest."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from . import source
+from .._checks import show
+from . import files
 from .batch import Batch
 from .columns import Array, as_text, is_text
-from .dialect import Row, extent, find_dialect
 from .errors import POLARS_ERRORS
+from .files import File, count_byte
+from .header import Row, Sought, csv_rows, extent, find_dialect, without_repeated_headers
 from .numerals import decimal_marks_shown
 from .origin import DecimalHint, Origin, Places
-from .source import Request, count_byte, read_blocks, read_head
-
-_TOTALS = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+from .source import Request
 
 Schema = dict[str, pl.DataType]
 
 
 class DelimitedFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self._dialect, sample = find_dialect(read_head(path))
-        except csv.Error as error:
-            raise ValueError(f"{path}: cannot find the header ({error})") from None
-        self.names = self._dialect.names
+    def __init__(self, file: File, sought: Sought) -> None:
+        self._file, self._dialect = file, find_dialect(file.head(), sought)
+        self.names, sample = self._dialect.names, self._dialect.sample
         if not self.names:
-            raise ValueError(f"{path}: the file is empty")
+            raise ValueError(f"{file.name}: the file is empty")
         self._first_row = dict(enumerate(sample[0])) if sample else {}
         hint = _decimal_hint(sample, self._dialect.separator)
         self._expects_points = hint.shown == "." or hint.point_is_usual
-        self.origin = Origin(str(path), is_text=True, decimal_hint=hint)
+        self.origin = Origin(file.name, is_text=True, decimal_hint=hint)
 
     def pieces(self, requests: Mapping[str, Request], rows: int | None) -> Iterator[Batch]:
         dialect = self._dialect
@@ -47,8 +41,7 @@ class DelimitedFile:
         # A header of our own keeps Polars from taking the width, or a compression, from a block's first row.
         header = (dialect.separator.join(careful) + "\n").encode()
         first_row = dialect.header_row + 1
-        blocks = read_blocks(self._path, source.BLOCK_BYTES, skip=dialect.header_bytes, prefix=header, quoted=True)
-        for block, is_last in blocks:
+        for block in self._file.blocks(files.BLOCK_BYTES, skip=dialect.header_bytes, prefix=header, quoted=True):
             if dialect.bare_returns:
                 block = block.replace(b"\r", b"\n")
             if any(self.origin.notation(name).decimal_mark == "," for name in requests):
@@ -59,8 +52,6 @@ class DelimitedFile:
             if len(blank):
                 numbers = np.delete(np.arange(first_row - len(frame), first_row), blank)
                 frame = frame.filter(~pl.int_range(pl.len()).is_in(pl.Series(blank, dtype=pl.Int64).implode()))
-            if is_last and len(frame):
-                self._refuse_totals(frame, int(numbers[-1]))
             frame = frame.cast(
                 {str(each.index): each.categorical for each in requests.values() if each.kind == "label"}
             )
@@ -96,48 +87,38 @@ class DelimitedFile:
                 continue
             if any(as_text(column).count() for column in frame.get_columns()[len(self.names) :]):
                 return None
-            blank = _blank_rows(frame)
             # Polars pads a short row with nulls, so only a count of the separators tells it from empty cells.
             if frame.to_series(-1).has_nulls():
                 absent = (len(frame) + 1) * (dialect.width - 1) - _count_unquoted(block, dialect.separator)
-                if absent not in (0, len(blank) * (dialect.width - 1)):
+                if absent not in (0, len(_blank_rows(frame)) * (dialect.width - 1)):
                     return None
-            return frame, blank
+            frame = without_repeated_headers(frame, self.names)
+            return frame, _blank_rows(frame)
         return None
 
     def _parse_irregular(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, Array]:
         """The same for a block with loose quoting or rows of other lengths, or an error that names the row."""
         separator, width = self._dialect.separator, len(self.names)
-        text = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)', '"', block.decode().partition("\n")[2])
-        text = text.replace("\r\r\n", "\r\n")
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+        text = block.decode().partition("\n")[2].replace("\r\r\n", "\r\n")
+        if '" ' in text:  # The csv module allows no spaces after a closing quote.
+            text = re.sub(f'((?:^|[{re.escape(separator)}\r\n]) *"(?:[^"]++|"")*+") *', r"\1", text)
         cells: list[str] = []
         try:
-            for row in reader:
-                if len(row) != width:
-                    used = extent(row)
+            with csv_rows(text, separator, strict=True) as reader:
+                for row in reader:
+                    used = width if len(row) == width else extent(row)
                     if used > width or (used and len(row) < width):
                         where = self.origin.where(first_row + len(cells) // width)
                         raise ValueError(
-                            f"{where}: the header has {width} columns, but the row has {len(row)}: {row!r}"
+                            f"{where}: the header has {width} columns, but the row has {len(row)}: {show(row)}"
                         )
-                    row = row[:width] if used else [""] * width
-                cells += row
+                    cells += row[:width] if used else [""] * width
         except csv.Error as error:
             where = self.origin.where(first_row + len(cells) // width)
             raise ValueError(f"{where}: a quote is out of place or never closed ({error})") from None
         frame = pl.DataFrame(pl.Series(str(index), cells[index::width], dtype=pl.String) for index in range(width))
+        frame = without_repeated_headers(frame, self.names)
         return frame, _blank_rows(frame)
-
-    def _refuse_totals(self, frame: pl.DataFrame, row: int) -> None:
-        cells = [as_text(column.tail(1))[0] for column in frame.get_columns()[: len(self.names)]]
-        index = next(index for index, cell in enumerate(cells) if cell)
-        column = frame.to_series(index)
-        if None in cells and _TOTALS.fullmatch(cells[index]) and (column == column[-1]).sum() == 1:
-            raise ValueError(
-                f"{self.origin.where(row)}, column {self.names[index]!r}: "
-                f"{cells[index]!r} starts what looks like a totals row; remove it"
-            )
 
 
 def _decimal_hint(sample: list[Row], separator: str) -> DecimalHint:

@@ -7,6 +7,8 @@ from gzip import BadGzipFile
 
 import polars as pl
 
+from .._errors import InputError
+
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -19,10 +21,14 @@ class CellError(Exception):
         self.problem = problem
 
 
-def refuse(bad: pl.Series, problem: str) -> None:
+class UnclearError(CellError):
+    """A cell can be read in two ways, and no other shows which is meant."""
+
+
+def refuse(bad: pl.Series, problem: str, error: type[CellError] = CellError) -> None:
     """Raise for the first row that is marked."""
     if bad.any():
-        raise CellError(bad.arg_true()[0], problem)
+        raise error(bad.arg_true()[0], problem)
 
 
 @contextmanager
@@ -30,8 +36,10 @@ def explained(subject: str) -> Iterator[None]:
     """Report whatever Polars, gzip or the decoder cannot handle as a ValueError that starts with `subject`."""
     try:
         yield
-    except UnicodeDecodeError:
-        raise ValueError(f"{subject}: the text is not UTF-8; save the file as UTF-8") from None
+    except UnicodeError:
+        raise InputError(
+            '{}: the text is not UTF-8; say what it is with {encoding}, such as {encoding:"cp1252"} or utf-16', subject
+        ) from None
     except (EOFError, zlib.error, BadGzipFile) as error:
         raise ValueError(f"{subject}: the gzip data is cut short or damaged ({error})") from None
     except (*POLARS_ERRORS, OSError) as error:

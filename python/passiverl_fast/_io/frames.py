@@ -1,16 +1,56 @@
-"""Sources whose columns already have types: Parquet files, and Polars, Arrow and pandas tables."""
+"""Sources whose columns already have types: Parquet, Arrow and XES files, and Polars, Arrow and pandas tables."""
 
+import base64
+import os
+import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from .._checks import extra
 from .batch import Batch
 from .columns import Column, from_objects, object_array
+from .files import HEAD_BYTES, File
 from .origin import Origin, Places
 from .source import Request
+
+
+def _allow_offsets(schema: bytes) -> None:
+    """Polars panics on a zone such as +05:30, unless this switch of its own is set."""
+    if re.search(rb"[-+]\d\d:\d\d", schema):
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+def read_arrow(file: File) -> pl.DataFrame | pl.LazyFrame:
+    with file.path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    _allow_offsets(head)
+    if head.startswith(b"ARROW1"):
+        return pl.scan_ipc(file.path.absolute(), glob=False, hive_partitioning=False)
+    return pl.read_ipc_stream(file.path.read_bytes())
+
+
+def read_stream(source: Any) -> pl.DataFrame:
+    _allow_offsets(str(getattr(source, "schema", "")).encode())
+    return pl.DataFrame(source)
+
+
+def read_xes(file: File) -> pl.DataFrame:
+    rustxes = extra("rustxes", "xes")
+    # It goes by the ending, and only in lower case.
+    with file.opened() as stream, tempfile.TemporaryDirectory(prefix="passiverl-") as folder:
+        plain = Path(folder, "log.xes")
+        plain.write_bytes(stream.read())
+        try:
+            frame: pl.DataFrame = rustxes.import_xes(str(plain))[0]
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"cannot read {file.name} as XES: {error}") from None
+    return frame
 
 
 class PolarsFrame:
@@ -22,8 +62,11 @@ class PolarsFrame:
 
     def pieces(self, requests: Mapping[str, Request], rows: int | None) -> Iterator[Batch]:
         selection = []
-        for position, each in enumerate(requests.values()):
-            is_label_text = each.kind == "label" and self._schema[self.names[each.index]] == pl.String
+        for position, (name, each) in enumerate(requests.items()):
+            dtype = self._schema[self.names[each.index]]
+            if isinstance(dtype, pl.Enum):
+                self.origin.notation(name).categories = tuple(dtype.categories)
+            is_label_text = each.kind == "label" and dtype == pl.String
             column = pl.nth(each.index)  # By name, "*" and "^a$" would be patterns.
             selection.append((column.cast(each.categorical) if is_label_text else column).alias(str(position)))
         query = self._frame.lazy().select(selection)
@@ -40,9 +83,10 @@ class PolarsFrame:
 
 
 class ParquetFile(PolarsFrame):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        super().__init__(self._scan(), str(path))
+    def __init__(self, file: File) -> None:
+        self._path = file.path
+        _allow_offsets(base64.b64decode(pl.read_parquet_metadata(file.path).get("ARROW:schema", "")))
+        super().__init__(self._scan(), file.name)
         self._frame = self._scan()  # A scan that has been looked at holds on to the file's metadata.
 
     def _scan(self) -> pl.LazyFrame:
@@ -71,8 +115,15 @@ class ForeignFrame:
 
     def _column(self, name: str, index: int) -> Column:
         if not self._is_pandas:
-            return pl.Series(self._frame.column(index))
+            array = self._frame.column(index)
+            _allow_offsets(str(array.type).encode())
+            if getattr(array.type, "ordered", False):
+                dictionaries = (chunk.dictionary.to_pylist() for chunk in getattr(array, "chunks", [array]))
+                self.origin.notation(name).categories = tuple(dict.fromkeys(chain.from_iterable(dictionaries)))
+            return pl.Series(array)
         series = self._frame.iloc[:, index]
+        if getattr(series.dtype, "ordered", False):
+            self.origin.notation(name).categories = tuple(series.dtype.categories.tolist())
         column, zone = _from_pandas(series), getattr(series.dtype, "tz", None)
         if zone is None or isinstance(column, np.ndarray):
             return column

@@ -1,6 +1,6 @@
 """Columns as labels and as identifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -15,7 +15,7 @@ _SCAN_ROWS = 1 << 18
 
 
 def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
-    """The distinct labels, and each row's int32 code, -1 if missing. `trim` is for cells of a text file."""
+    """The distinct labels, and each row's int32 code, -1 if missing. With `trim`, a blank is missing."""
     if isinstance(column, np.ndarray):
         return _encode_objects(column)
     if trim and not is_text(column):
@@ -34,8 +34,7 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     codes = to_array(physical.fill_null(size)).view(np.int32)
     used = _used_codes(codes, size)
     texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
-    if trim:
-        texts = as_text(texts)
+    texts = (as_text(texts) if trim else texts.str.strip_chars()).str.normalize("NFC")
     distinct = texts.drop_nulls().unique(maintain_order=True)
     if len(distinct) < size or column.has_nulls():
         recode = np.full(size + 1, -1, dtype=np.int32)
@@ -65,6 +64,18 @@ def _encode_objects(cells: Sequence[Any] | Array) -> tuple[Array, Array]:
     fits = all(type(label) is int and -(2**63) <= label < 2**63 for label in code_of)
     labels = np.array(list(code_of), dtype=np.int64) if fits else object_array(code_of)
     return labels, np.array(codes, dtype=np.int32)
+
+
+def keys_of(cells: Iterable[Any]) -> dict[str, Any] | None:
+    """All the keys that objects have, each with the keys of the objects under it."""
+    objects = [cell for cell in cells if isinstance(cell, dict)]
+    return {key: keys_of(each.get(key) for each in objects) for key in set().union(*objects)} if objects else None
+
+
+def with_keys(cell: Any, keys: dict[str, Any] | None) -> Any:
+    if keys is None or not isinstance(cell, dict):
+        return cell
+    return {key: with_keys(cell.get(key), inner) for key, inner in keys.items()}
 
 
 def first_equal_row(columns: Sequence[pl.Series]) -> Array:

@@ -2,13 +2,16 @@
 
 import polars as pl
 
-from .errors import refuse
+from .errors import UnclearError, refuse
 from .origin import DecimalHint, Notation
 
 _NAMES = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+_CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc})"
+_DECORATION = r"\p{Sc}|%|\(|[0-9]-$"
 
 _TRUE_WORDS = ("true", "yes", "t", "y", "1")
 _FALSE_WORDS = ("false", "no", "f", "n", "0")
@@ -32,18 +35,38 @@ def decimal_marks_shown(texts: pl.Series) -> list[str]:
     return sorted((mark for mark, rows in needed.items() if len(rows)), key=lambda mark: needed[mark][0])
 
 
+def _undecorated(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Without currency signs, percent signs and accountants' negatives; and what each is then to be divided by."""
+    currencies = texts.str.extract(f"({_CURRENCY})")
+    if len(named := currencies.drop_nulls()):
+        refuse((currencies != named[0]).fill_null(False), "is in another currency than the amounts before it")
+    bare = texts.str.replace(rf"\s*{_CURRENCY}\s*", "")
+    bare = bare.set((bare == "-") & currencies.is_not_null(), "0")
+    is_negative = bare.str.contains(r"^\([0-9.,].*\)$|^[0-9.,].*-$")
+    bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", "$1$2").zip_with(is_negative, bare)
+    is_percent = bare.str.ends_with("%")
+    bare = bare.str.strip_suffix("%").str.strip_chars()
+    refuse(~is_number(bare), "is not a number")
+    return bare, (1.0 + 99 * is_percent.cast(pl.Float64)) * (1 - 2 * is_negative.cast(pl.Float64))
+
+
 def parse_numbers(texts: pl.Series, notation: Notation, hint: DecimalHint) -> pl.Series:
     """Trimmed texts without nulls as Int64 if they all are such, else Float64."""
     integers = texts.cast(pl.Int64, strict=False)
     if not integers.has_nulls():
         return integers
+    if texts.str.contains(_DECORATION).any():
+        bare, factor = _undecorated(texts)
+        numbers = parse_numbers(bare, notation, hint)
+        return numbers / factor
     mark = notation.decimal_mark or next(iter(decimal_marks_shown(texts)), None)
     if mark is None:
         unclear = texts.str.replace("\u2212", "-", literal=True).str.contains(_EITHER_WAY)
         if hint.shown is None:
             # That points are usual does not make 1,234 a thousand: only other numbers can show that.
             doubtful = unclear & texts.str.contains(",", literal=True) if hint.point_is_usual else unclear
-            refuse(doubtful, "could have a decimal mark or a thousands separator; write numbers without the latter")
+            problem = "could have a decimal mark or a thousands separator; give the decimal mark with {decimal}"
+            refuse(doubtful, problem, UnclearError)
         mark = (hint.shown or ".") if unclear.any() else None
     notation.decimal_mark = mark
     mark = mark or "."

@@ -1,9 +1,10 @@
 """Where rows came from, and what has been settled about how that file writes things."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Notation:
     decimal_mark: str | None = None
     day_first: bool | None = None
     compact_dates: bool | None = None  # Whether its integers are dates, as 20240131 is.
+    categories: tuple[Any, ...] = ()  # In order, if they have one.
+    keys: Any = None  # Those of its objects, nested as they are.
     offset: timedelta | None = None  # From UTC, for a typed column whose fixed zone Polars cannot hold.
 
 
@@ -38,11 +41,14 @@ class Origin:
     name: str = ""
     is_text: bool = False
     decimal_hint: DecimalHint = field(default_factory=DecimalHint)
+    decimal_mark: str | None = None  # If the user gave one.
+    # Where only some rows are at hand: all of a column, and how each file writes it.
+    look_ahead: Callable[[str], tuple[Iterator[Any], list[Notation]]] | None = None
     notations: dict[str, Notation] = field(default_factory=dict)
     serial: int = field(default_factory=lambda: next(_serials))
 
     def notation(self, column: str) -> Notation:
-        return self.notations.setdefault(column, Notation())
+        return self.notations.setdefault(column, Notation(self.decimal_mark))
 
     def where(self, row: int) -> str:
         return f"{self.name}, row {row}" if self.name else f"row {row}"

@@ -1,44 +1,85 @@
-"""File names: globs and endings."""
+"""A table with a path on each row, as one with a row for each step."""
 
-import errno
-import glob
-import os
-import re
-from pathlib import Path
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-Format = Literal["csv", "tsv", "parquet", "json", "jsonl"]
+import numpy as np
+import polars as pl
 
-FORMATS: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
-_READ_ONLY_FORMATS: dict[str, Format] = {".txt": "csv", ".tab": "tsv"}
+from .._errors import InputError
+from .batch import Batch
+from .columns import Column, as_label, as_text
+from .reader import TableReader
+from .source import Kind
+
+# The columns that are added.
+STATE, NUMBER, COUNT = "step of the path", "path number", "paths with that ending"
+_STEPS_IN_A_PATH = 8
 
 
-def expand(pattern: str | os.PathLike[str]) -> list[Path]:
-    """The file of this name, or else the files that match it, with part-2 before part-10."""
-    name = os.path.expanduser(pattern)
-    if os.path.isdir(name):
-        raise ValueError(f"{name!r} is a folder; name a file, or a pattern such as {os.path.join(name, '*.csv')!r}")
-    matches = [name] if os.path.exists(name) else list(filter(os.path.isfile, glob.glob(name, recursive=True)))
-    if not matches:
-        raise FileNotFoundError(errno.ENOENT, "No such file", name)
-    return [Path(match) for match in sorted(matches, key=_natural_order)]
+class Paths(NamedTuple):
+    columns: Sequence[str]
+    separator: str
+    endings: Mapping[str, str]  # the column that counts each
 
 
-def _natural_order(name: str) -> tuple[list[str | int], str]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name
+class PathReader(TableReader):
+    def __init__(self, table: TableReader, paths: Paths) -> None:
+        super().__init__(table.sources, table.files)
+        self._paths = paths._replace(
+            columns=list(map(table.require, paths.columns)),
+            endings={label: table.require(column) for label, column in paths.endings.items()},
+        )
+
+    def find(self, name: str) -> str | None:
+        return name if name in (STATE, NUMBER, COUNT) else super().find(name)
+
+    def pieces(self, wanted: Mapping[str, Kind], rows: int | None) -> Iterator[Batch]:
+        own: dict[str, Kind] = dict.fromkeys(self._paths.endings.values(), "number")
+        own |= {name: kind for name, kind in wanted.items() if name not in (STATE, NUMBER, COUNT)}
+        own |= dict.fromkeys(self._paths.columns, "key")
+        so_far = 0
+        for piece in super().pieces(own, rows and max(rows // _STEPS_IN_A_PATH, 1)):
+            yield self._steps(piece, so_far)
+            so_far += len(piece)
+
+    def _steps(self, batch: Batch, first_number: int) -> Batch:
+        steps, endings = self._listed(batch), self._paths.endings
+        if endings:
+            ways = [
+                pl.DataFrame({"way": way, "row": np.arange(len(batch)), STATE: label, COUNT: batch.counts(column)})
+                for way, (label, column) in enumerate(endings.items())
+            ]
+            last = pl.concat(ways).filter(pl.col(COUNT) > 0)
+            before = steps.join(last.drop(STATE), on="row", maintain_order="left")
+            steps = pl.concat([before, last], how="diagonal").sort("row", "way", maintain_order=True)
+        row = steps["row"].to_numpy()
+        number = (first_number + row) * max(len(endings), 1) + (steps["way"].to_numpy() if endings else 0)
+        added = steps.select(pl.exclude("row", "way")).to_dict() | {NUMBER: pl.Series(number)}
+        return batch.take(row).with_text_columns(added)
+
+    def _listed(self, batch: Batch) -> pl.DataFrame:
+        """Each path's row and states. Blanks may only follow its end."""
+        names = self._paths.columns
+        if len(names) > 1:
+            lists = pl.select(pl.concat_list([as_text(batch.column(name)) for name in names])).to_series()
+        else:
+            lists = _as_lists(batch.column(names[0]), self._paths.separator)
+        steps = pl.DataFrame({"row": np.arange(len(batch)), STATE: lists}).explode(STATE, empty_as_null=True)
+        row, states = steps["row"].to_numpy(), as_text(steps[STATE])
+        is_filled, is_first = states.is_not_null().to_numpy(), np.diff(row, prepend=-1) > 0
+        is_gap = np.where(is_first, ~is_filled, is_filled & ~np.roll(is_filled, 1))
+        if is_gap.any():
+            where = batch.where(int(row[is_gap.argmax()]))
+            raise InputError("{}: the {path} is empty, or has a blank before its end", where)
+        return steps.with_columns(states.alias(STATE)).filter(is_filled)
 
 
-def format_to_read(path: Path) -> Format:
-    formats = FORMATS | _READ_ONLY_FORMATS
-    ending = Path(path.name.lower().removesuffix(".gz")).suffix
-    if ending not in formats:
-        raise ValueError(f"cannot read {str(path)!r}: the name must end in {', '.join(formats)}, with or without .gz")
-    return formats[ending]
+def _as_lists(column: Column, separator: str) -> pl.Series:
+    if isinstance(column, np.ndarray):
+        paths = (cell.split(separator) if isinstance(cell, str) else as_label(cell) for cell in column)
+        texts = [[None if s is None else str(s) for s in (p if isinstance(p, list | tuple) else [p])] for p in paths]
+        return pl.Series(texts, dtype=pl.List(pl.String))
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return column.cast(pl.List(column.dtype.inner))
+    return as_text(column).str.split(separator)

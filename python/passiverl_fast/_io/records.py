@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from . import source
+from . import files
 from .batch import Batch
 from .columns import Array, Column, from_objects
 from .errors import POLARS_ERRORS
+from .files import File, count_byte
 from .origin import Origin, Places
-from .source import Request, count_byte, read_blocks, read_head
+from .source import Request
 
 Record = dict[str, Any]
 
@@ -21,17 +21,17 @@ Record = dict[str, Any]
 class JsonFile:
     """The columns of JSON Lines are the keys in its first lines. An array is read whole."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.origin = Origin(str(path))
-        head = read_head(path)
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self.origin = Origin(file.name)
+        head = file.head()
         self._array: dict[str, Column] | None = None
         if head.lstrip().startswith("["):
-            self._array = self._parse_array(b"".join(block for block, _ in read_blocks(path, source.BLOCK_BYTES)))
+            self._array = self._parse_array(b"".join(file.blocks(files.BLOCK_BYTES)))
         columns = self._parse_lines(head.encode(), 1) if self._array is None else self._array
         self.names = list(columns)
         if not self.names:
-            raise ValueError(f"{path}: the file has no records")
+            raise ValueError(f"{file.name}: the file has no records")
         # Types that either fit a later block or make Polars fail; nested ones could lose fields silently.
         self._plain_types = {
             name: column.dtype
@@ -47,7 +47,7 @@ class JsonFile:
             return
         schema = {key: self._plain_types.get(key) for key in keys.values()}
         first_line = 1
-        for block, _ in read_blocks(self._path, source.BLOCK_BYTES):
+        for block in self._file.blocks(files.BLOCK_BYTES):
             columns = _parse_typed(block, schema) or self._parse_lines(block, first_line)
             count = max(map(len, columns.values()), default=0)
             line_count = count_byte(block, "\n") + (not block.endswith(b"\n"))

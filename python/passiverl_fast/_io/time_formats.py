@@ -47,20 +47,20 @@ def counted_from_epoch(numbers: pl.Series, time_format: str) -> pl.Series:
 
 
 def as_compact_dates(integers: pl.Series, notation: Notation) -> pl.Series:
-    """Dates if all read as YYYYMMDD, and otherwise the integers. Later batches must read the same way."""
+    """Dates if all read as YYYYMMDD, with or without a time, and otherwise the integers. Batches must agree."""
     if integers.is_empty():
         return integers
-    years = integers.head(1) // 100, integers.head(1) // 10_000
-    may_be_months, may_be_dates = (year.is_between(1800, 2199).all() for year in years)
-    if (
-        may_be_months
-        and notation.compact_dates is None
-        and ((integers // 100).is_between(1800, 2199) & (integers % 100).is_between(1, 12)).all()
-    ):
-        raise CellError(0, "could be a number, or a year and month (%Y%m)" + SAY_WHICH)
-    dates = by_pattern(as_text(integers), "%Y%m%d") if may_be_dates else None
-    are_dates = dates is not None and not dates.has_nulls() and (integers // 10_000).is_between(1800, 2199).all()
-    if notation.compact_dates not in (None, are_dates):
+    digits, dates = len(str(integers[0])), None
+    has_year = (integers // 10 ** (digits - 4)).is_between(1800, 2199) if digits in (6, 8, 12, 14) else None
+    if has_year is not None and has_year[0]:
+        dates = by_pattern(as_text(integers), "%Y%m%d%H%M%S"[: digits - 2])
+        is_date = has_year & dates.is_not_null()
+        if digits == 6 and notation.compact_dates is None and is_date.all():
+            raise CellError(0, "could be a number, or a year and month (%Y%m)" + SAY_WHICH)
+        if digits > 6 and is_date.sum() >= 0.9 * len(dates):  # a misprint must not turn dates into numbers
+            refuse(~is_date, "is not a date, as most of the column is, unless all are numbers" + SAY_WHICH)
+        dates = dates if digits > 6 and is_date.all() else None
+    if notation.compact_dates not in (None, dates is not None):
         raise CellError(0, "is among numbers of which only some read as dates (%Y%m%d)" + SAY_WHICH)
-    notation.compact_dates = are_dates
-    return dates if dates is not None and are_dates else integers
+    notation.compact_dates = dates is not None
+    return integers if dates is None else dates

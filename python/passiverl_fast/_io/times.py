@@ -5,31 +5,27 @@ from datetime import datetime
 
 import polars as pl
 
-from .errors import CellError, refuse
+from .errors import CellError, UnclearError, refuse
 from .numerals import is_number, parse_numbers
 from .origin import DecimalHint, Notation
 from .time_formats import SAY_WHICH
 
 _CLOCK = re.compile(
-    r"(?:(?<![\d:])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?|(?<=\d{8}T)(?P<compact>\d{6}))"
+    r"(?:(?<![\d:])\d\d?:\d\d(?P<seconds>:\d\d)?|(?<=\dT)(?P<compact>\d{4}(?:\d\d)?))(?P<fraction>[.,]\d+)?"
     r"(?P<half>\s*[ap]m)?(?:(?P<gap>\s*(?:UTC|GMT)?)(?P<offset>[-+]\d\d(?::?\d\d)?)|(?P<utc>\s*(?:Z|UTC|GMT)))?",
     re.IGNORECASE,
 )
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _WEEKDAY = re.compile("mon|tue|wed|thu|fri|sat|sun", re.IGNORECASE)
-_FILLERS = ("t", "at", "of", "st", "nd", "rd", "th")
+_FILLERS = ("t", "w", "at", "of", "st", "nd", "rd", "th")
 _NOT_A_TIME = "is not a number, date or time"
 # Stand-ins for the first two fields of a date such as 03/04/2024.
 _FIRST, _SECOND = "\x01", "\x02"
 
 
-class UnclearDateError(CellError):
-    """Nothing in the column shows whether the day or the month comes first."""
-
-
 def _clock_format(clock: re.Match[str]) -> str:
     if clock["compact"]:
-        form = "%H%M%S"
+        form = "%H%M%S"[: len(clock["compact"])]
     else:
         form = ("%I:%M" if clock["half"] else "%H:%M") + (":%S" if clock["seconds"] else "")
     if fraction := clock["fraction"]:
@@ -37,6 +33,10 @@ def _clock_format(clock: re.Match[str]) -> str:
     if clock["half"]:
         form += clock["half"][:-2] + "%p"
     return form + (clock["gap"] + "%#z" if clock["offset"] else clock["utc"] or "")
+
+
+def _has_year(form: str) -> bool:
+    return bool(re.search("%[YyG]", form))
 
 
 def _format_of(example: str) -> str | None:
@@ -48,6 +48,10 @@ def _format_of(example: str) -> str | None:
     year = "%Y" if 4 in widths else "%y"
     if _MONTH.search(calendar) and len(digits) in (1, 2):
         fields = ["%Y", "%d"] if widths[0] == 4 else ["%d", year]
+    elif re.match(r"\d{4}-?W", calendar):
+        fields = ["%G", "%V%u"] if len(digits) == 2 else ["%G", "%V", "%u"]
+    elif widths in ([7], [4, 3]):
+        fields = ["%Y%j"] if len(digits) == 1 else ["%Y", "%j"]
     elif widths == [8]:
         fields = ["%Y%m%d"]
     elif len(digits) in (2, 3) and widths[0] == 4:
@@ -73,16 +77,16 @@ def _format_of(example: str) -> str | None:
             form += token
         else:
             return None
-    return form if "%y" in form.lower() or not digits else None
+    return form if _has_year(form) or not digits else None
 
 
 def _apply(texts: pl.Series, form: str, *, day_first: bool) -> pl.Series:
     """The texts that have this format as UTC times, and null for the rest."""
     first, second = ("%d", "%m") if day_first else ("%m", "%d")
     form = form.replace(_FIRST, first).replace(_SECOND, second)
-    if "%y" not in form.lower():
+    if not _has_year(form):
         texts, form = "1970-01-01 " + texts, "%Y-%m-%d " + form
-    elif "%d" not in form:
+    elif not re.search("%[dju]", form):
         texts, form = texts + " 01", form + " %d"
     times = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
     # %Y would also take the 24 of 3/4/24.
@@ -105,7 +109,7 @@ def _read_both_ways(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         failed = days.is_null() & months.is_null()
         if failed[0]:
             raise CellError(row, _NOT_A_TIME)
-        kinds.add("dated" if "%y" in form.lower() else "undated")
+        kinds.add("dated" if _has_year(form) else "undated")
         kinds.add("offset" if "%#z" in form else "utc" if re.search("Z|UTC|GMT", form.upper()) else "local")
         if kinds >= {"dated", "undated"} or kinds >= {"offset", "local"}:
             raise CellError(row, "cannot be compared with the times before it: only some have a date or a time zone")
@@ -121,13 +125,15 @@ def parse_times(texts: pl.Series, notation: Notation, hint: DecimalHint) -> pl.S
     """Trimmed texts without nulls as numbers or as UTC times, whichever the first one is."""
     if is_number(texts.head(1)).all():
         return parse_numbers(texts, notation, hint)
+    if re.search(r"\dT\d\d([-+Z]|$)", texts[0]):  # Polars takes no hour without its minutes.
+        texts = texts.str.replace(r"(\dT\d\d)([-+Z]|$)", "${1}:00${2}")
     by_day, by_month = _read_both_ways(texts)
     if notation.day_first is None:
         telling = (by_day.is_null() | by_month.is_null()).arg_true()
         if len(telling):
             notation.day_first = by_month[telling[0]] is None
         elif len(unclear := (by_day != by_month).arg_true()):
-            raise UnclearDateError(unclear[0], "could have the day or the month first" + SAY_WHICH)
+            raise UnclearError(unclear[0], "could have the day or the month first" + SAY_WHICH)
     times = by_day if notation.day_first else by_month
     refuse(times.is_null(), f"does not have the {'day' if notation.day_first else 'month'} first, as other dates do")
     return times
@@ -135,10 +141,9 @@ def parse_times(texts: pl.Series, notation: Notation, hint: DecimalHint) -> pl.S
 
 def typed_times(column: pl.Series) -> pl.Series:
     """A temporal column as UTC times. Durations and times of day count from 1970-01-01."""
-    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_unit == "ns":
-        return column.to_physical().cast(pl.Datetime("ns"))
+    if isinstance(column.dtype, pl.Datetime):
+        unit = column.dtype.time_unit
+        return column.to_physical().cast(pl.Datetime(unit)).dt.cast_time_unit("ns" if unit == "ns" else "us")
     if column.dtype in (pl.Time, pl.Duration):
         column = column.cast(pl.Duration("us")).to_physical()
-    elif column.dtype == pl.Datetime:
-        column = column.dt.epoch("us")
     return column.cast(pl.Datetime("us"))

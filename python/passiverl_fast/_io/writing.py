@@ -12,8 +12,11 @@ import polars as pl
 
 from .columns import as_text, is_text
 from .errors import explained
-from .paths import FORMATS
+from .file_names import FORMATS
 
+_SIGN = "[-+=@\uff0d\uff0b\uff1d\uff20]"  # with their full-width forms
+_INNER_FORMULA = rf'([,;\t\r\n])([ "]*{_SIGN})'
+_ONLY_NUMBERS = r"^[(\[]?[-+]?[0-9.]+([,;] ?[-+]?[0-9.]+)*[)\]]?$"  # such as the label (0, -1)
 _PLAIN_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
@@ -67,8 +70,11 @@ def as_plain_text(column: pl.Series) -> pl.Series:
 
 def _disarm(texts: pl.Series) -> pl.Series:
     """Put an apostrophe before whatever a spreadsheet would run as a formula."""
-    is_formula = texts.str.contains(r"^\s*[-+=@]|^[\t\r]") & ~texts.str.contains(_PLAIN_NUMBER)
-    return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
+    is_formula = texts.str.contains(rf"^\s*{_SIGN}|^[\t\r]") & ~texts.str.contains(_PLAIN_NUMBER)
+    texts = ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
+    # A spreadsheet that expects another separator starts a cell there.
+    is_risky = texts.str.contains(_INNER_FORMULA) & ~texts.str.contains(_ONLY_NUMBERS)
+    return texts.str.replace_all(_INNER_FORMULA, "${1}'${2}").zip_with(is_risky, texts) if is_risky.any() else texts
 
 
 def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Times in UTC, with what their column says of its time zone."""
 
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from .columns import Array
 
-_OFFSET = r"(?i)(?:\d:\d\d|T\d{4})[\d:.,]*\s*(?:[ap]m)?\s*(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?"
+_OFFSET = r"(?i)(?:\d:\d\d|T\d\d)[\d:.,]*\s*(?:[ap]m)?\s*(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?"
 
 
 def written_offsets(texts: pl.Series) -> Array | None:
@@ -17,6 +18,11 @@ def written_offsets(texts: pl.Series) -> Array | None:
     sign, hours, minutes = texts.str.extract_groups(_OFFSET).struct.unnest()
     total = 60 * hours.cast(pl.Int64).fill_null(0) + minutes.cast(pl.Int64).fill_null(0)
     return total.zip_with(sign.ne_missing("-"), -total).to_numpy().astype("timedelta64[m]")
+
+
+def fixed_offset(zone: str | None) -> timedelta | None:
+    """Of a zone such as +05:30."""
+    return datetime.strptime(zone, "%z").utcoffset() if zone and zone[0] in "+-" else None
 
 
 class Times(NamedTuple):

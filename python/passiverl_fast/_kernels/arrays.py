@@ -41,7 +41,7 @@ def items_of_runs(starts: Integers, offsets: Integers) -> Integers:
     return np.asarray(np.repeat(starts - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1]))
 
 
-def sums(bins: Array, amounts: Array, size: int = 0) -> Floats:
+def sums(bins: Array, amounts: Array | None, size: int = 0) -> Floats:
     return np.bincount(bins, amounts, size).astype(np.float64, copy=False)
 
 
@@ -78,6 +78,21 @@ class Steps(NamedTuple):
     n_actions: int
     duration: Floats | None = None  # of each step, if the log has a time; an open step's is its wait so far
     discount: Floats | None = None  # of what follows each step, in place of a kernel's gamma
+    # Kernels take no notice of these two.
+    copies: Integers | None = None  # how many identical episodes each stands for
+    weight: Floats | None = None  # each episode's survey weight
+
+    def episode_weights(self) -> Floats | None:
+        """Of all an episode's copies together, or None if each counts once."""
+        if self.copies is None:
+            return self.weight
+        return self.copies.astype(np.float64) * (1 if self.weight is None else self.weight)
+
+    def for_each_step(self, of_episode: Array) -> Array:
+        return np.repeat(of_episode, np.diff(self.offsets))
+
+    def step_weights(self) -> Floats | None:
+        return None if (weights := self.episode_weights()) is None else self.for_each_step(weights)
 
     def take(self, episodes: Integers, stop: Integers | None = None) -> tuple[Self, Integers | slice]:
         """Some episodes, each up to its `stop`, and the places of their steps."""
@@ -87,7 +102,9 @@ class Steps(NamedTuple):
         kept = slice(starts[0], starts[0] + offsets[-1]) if is_one_run else items_of_runs(starts, offsets)
         columns = {name: getattr(self, name) for name in ("state", "action", "reward", "duration", "discount")}
         taken = {name: column[kept] for name, column in columns.items() if column is not None}
-        return self._replace(offsets=offsets, last=self.last[episodes], **taken), kept
+        of_episodes = {name: getattr(self, name) for name in ("last", "copies", "weight")}
+        taken |= {name: column[episodes] for name, column in of_episodes.items() if column is not None}
+        return self._replace(offsets=offsets, **taken), kept
 
     def targets(self) -> Codes:
         target = np.roll(self.state, -1)
@@ -215,8 +232,10 @@ class Terms(NamedTuple):
 class Groups(NamedTuple):
     """The episodes, dealt into `size` groups."""
 
-    of_episode: Codes
+    of_member: Codes
     size: int
+    first: Integers | None = None  # each episode's members, unless it is one itself
+    share: Floats | None = None  # how much of its episode each member is, unless that is 1
 
 
 class Entries(NamedTuple):
@@ -249,6 +268,11 @@ class Features(NamedTuple):
     total: int
 
 
-def share_of(part: Floats, whole: Floats) -> Floats:
+def reciprocal(weight: Array) -> Floats:
+    """0 for 0."""
+    return np.divide(1, weight, out=np.zeros(len(weight)), where=weight > 0)
+
+
+def share_of(part: Floats, whole: Array) -> Floats:
     """0 unless both are above 0."""
     return np.divide(part, whole, out=np.zeros(len(whole)), where=(part > 0) & (whole > 0))

@@ -102,10 +102,18 @@ class Kernels(Protocol):
         """Each bin's sum of squared terms."""
 
     def episode_moments(
-        self, terms: Terms, tolerance: float, enough: int, threads: int, /
+        self,
+        terms: Terms,
+        copies: Integers | None,
+        weight: Floats | None,
+        tolerance: float,
+        enough: int,
+        threads: int,
+        /,
     ) -> tuple[Floats, Integers, Integers]:
         """By bin: `power_sums` of the episodes' sums; the episodes; and how many of them, up to `enough`,
-        begin with another number than the commonest, by Boyer and Moore's vote.
+        begin with another number than the commonest, by Boyer and Moore's vote. Each episode counts `copies` times,
+        and its sum is multiplied by its `weight`.
         """
 
     def power_sums(self, rows: Floats, scale: float, threads: int, /) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._kernels.arrays import Array, Codes
+from .._kernels.arrays import Array
 from .encoding import Coded, combine, from_distinct
 from .labels import Labels
 
@@ -19,24 +19,8 @@ if TYPE_CHECKING:
 
 def read_labels(batch: Batch, names: list[str], *, allow_missing: bool = False) -> Coded:
     """Labels as they are written. `as_typed` later makes integers of text that stands for them."""
-    parts = [from_distinct(*batch.labels(name, allow_missing=allow_missing)) for name in names]
+    parts = [from_distinct(*batch.labels(name, allow_missing=allow_missing), batch.categories(name)) for name in names]
     return parts[0] if len(parts) == 1 else combine(parts, tuple(name.strip() for name in names))
-
-
-def as_typed(labels: Labels) -> tuple[Labels, Codes]:
-    """Labels from a text file, with integers for each part whose texts all print back the same; and their new codes."""
-    from .._io import as_integers
-
-    is_label = np.array([label is not None for label in labels], bool)
-    parts = labels.parts()
-    texts = parts or [np.asarray(labels)[is_label]]
-    integers = [as_integers(part) for part in texts]
-    if all(part is None for part in integers):
-        return labels, np.arange(len(labels), dtype=np.int32)
-    typed = [(text if part is None else part).tolist() for text, part in zip(texts, integers, strict=True)]
-    distinct = np.array(labels, object)
-    distinct[is_label] = np.fromiter(zip(*typed, strict=True) if parts else typed[0], object)
-    return Labels.arrange(distinct.tolist(), labels.names)
 
 
 def _series(name: str, labels: Array) -> pl.Series:

@@ -37,7 +37,7 @@ class Coded:
         counts = None
         if self.counts is not None and new_code.min(initial=0) >= 0:
             counts = np.zeros(len(labels), np.int64)
-            counts[new_code] = self.counts
+            np.add.at(counts, new_code, self.counts)
         if np.array_equal(new_code, np.arange(len(new_code))):
             return Coded(labels, self.codes, counts)
         return Coded(labels, building.look_up(new_code, self.codes.astype(np.int32, copy=False)), counts)
@@ -51,7 +51,7 @@ class Coded:
         """Missing entries become the label None, as the textbook has for the action in a terminal state."""
         if self.counts is not None or self.codes.min(initial=0) != MISSING:
             return self
-        labels = Labels(objects([*self.labels, None]))
+        labels = Labels(objects([*self.labels, None]), categories=self.labels.categories)
         return Coded(labels, np.where(self.codes == MISSING, len(self.labels), self.codes).astype(np.int32))
 
 
@@ -68,7 +68,8 @@ def encode(name: str, values: Any, *, narrow: bool = False) -> Coded:
         from .._io import open_table
 
         table = open_table(values.to_frame(name))
-        return from_distinct(*table.read({name: "label"}).labels(name, allow_missing=True))
+        batch = table.read({name: "label"})
+        return from_distinct(*batch.labels(name, allow_missing=True), batch.categories(name))
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[1]:
         return combine([encode(name, part) for part in array.T])
@@ -152,10 +153,11 @@ def _plain(label: Label) -> Label:
     )
 
 
-def from_distinct(distinct: Array, codes: Codes | None) -> Coded:
+def from_distinct(distinct: Array, codes: Codes | None, categories: tuple[Label, ...] = ()) -> Coded:
     """From labels in any order and codes into them, or from a column of integers and None."""
     if codes is None:
-        return encode("labels", distinct)
+        integers = encode("labels", distinct)
+        return from_distinct(np.asarray(integers.labels), integers.codes, categories) if categories else integers
     found = distinct.tolist()
     if not set(map(type, found)) <= {int, str}:
         found = [_plain(label) for label in found]
@@ -164,7 +166,8 @@ def from_distinct(distinct: Array, codes: Codes | None) -> Coded:
         ):
             found = [None if label is None else int(label) for label in found]
     is_present = np.array([label is not None for label in found], bool)
-    labels, code = Labels.arrange(found if is_present.all() else [label for label in found if label is not None])
+    present = found if is_present.all() else [label for label in found if label is not None]
+    labels, code = Labels.arrange(present, categories=(categories,))
     new_code = np.full(len(found), MISSING, np.int32)
     new_code[is_present] = code
     return Coded(labels, codes).recoded(labels, new_code)
@@ -189,7 +192,8 @@ def combine(parts: Sequence[Coded], names: tuple[str, ...] = ()) -> Coded:
     rows = building.first_rows(codes, n)
     is_whole = np.logical_and.reduce([part.codes[rows] >= 0 for part in parts]) & (rows >= 0)
     columns = [np.asarray(part.labels)[part.codes[rows[is_whole]]].tolist() for part in parts]
-    labels = Labels(objects(list(zip(*columns, strict=True))), names)
+    categories = tuple(part.labels.categories[0] if len(part.labels.categories) == 1 else () for part in parts)
+    labels = Labels(objects(list(zip(*columns, strict=True))), names, categories)
     return Coded(labels, codes).recoded(labels, np.where(is_whole, np.cumsum(is_whole) - 1, MISSING).astype(np.int32))
 
 
@@ -197,15 +201,16 @@ def union(sets: Sequence[Labels]) -> tuple[Labels, list[Codes]]:
     """All the labels, and the new codes of each set's."""
     first = sets[0]
     names = next((labels.names for labels in sets if labels.names), ())
+    categories = next((labels.categories for labels in sets if labels.categories), ())
     if all(labels.are_integers for labels in sets):
         joint = encode("labels", np.concatenate([np.asarray(labels) for labels in sets]))
         return Labels(np.asarray(joint.labels), names), np.split(
             joint.codes, np.cumsum([len(s) for s in sets[:-1]], dtype=int)
         )
     if all(labels == first or not len(labels) for labels in sets):
-        return Labels(np.asarray(first), names), [np.arange(len(labels), dtype=np.int32) for labels in sets]
+        return Labels(np.asarray(first), names, categories), [np.arange(len(labels), dtype=np.int32) for labels in sets]
     distinct, codes = building.encode_objects([label for labels in sets for label in labels])
-    everything, code = Labels.arrange(distinct, names)
+    everything, code = Labels.arrange(distinct, names, categories)
     return everything, np.split(code[codes], np.cumsum([len(labels) for labels in sets[:-1]], dtype=int))
 
 

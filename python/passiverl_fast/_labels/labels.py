@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
 
@@ -13,6 +14,7 @@ from .._checks import show
 from .._kernels.arrays import Array, Codes
 
 Label = Any
+Categories = tuple[tuple[Label, ...], ...]  # for each part, its labels in order if they have one
 
 
 class UnknownLabel(KeyError, ValueError):
@@ -32,22 +34,47 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def as_one_word(text: str) -> str:
+    """As tables are read: composed, and without outer spaces."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def _in_words(label: Label) -> Label:
+    if isinstance(label, tuple):
+        return tuple(map(_in_words, label))
+    return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+
+
+def _rank_among(categories: Categories) -> Callable[[Label], Any]:
+    ranks = [{category: rank for rank, category in enumerate(part)} for part in categories]
+
+    def key(label: Label) -> Any:
+        parts = label if len(ranks) > 1 else (label,)
+        return [(rank.get(part, len(rank)), part) for rank, part in zip(ranks, parts, strict=True)]
+
+    return key
+
+
 def _printed(label: Label) -> Label:
-    return tuple(map(_printed, label)) if isinstance(label, tuple) else str(label)
+    return tuple(map(_printed, label)) if isinstance(label, tuple) else as_one_word(str(label))
 
 
 class Labels(Sequence[Label]):
     """A read-only sequence of distinct labels, sorted where they can be. It equals a list of the same labels."""
 
-    def __init__(self, array: Array, names: tuple[str, ...] = ()) -> None:
+    def __init__(self, array: Array, names: tuple[str, ...] = (), categories: Categories = ()) -> None:
         self._array = frozen(array)  # sorted int64, or objects
         self.names = names  # of the parts of tuple labels, if the user named them
+        self.categories = categories if any(categories) else ()
 
     @classmethod
-    def arrange(cls, distinct: list[Label], names: tuple[str, ...] = ()) -> tuple[Labels, Codes]:
+    def arrange(
+        cls, distinct: list[Label], names: tuple[str, ...] = (), categories: Categories = ()
+    ) -> tuple[Labels, Codes]:
         """The labels in order, and the code that each of `distinct` got."""
         if (
-            set(map(type, distinct)) <= {int}
+            not any(categories)
+            and set(map(type, distinct)) <= {int}
             and min(distinct, default=0) >= -(2**63)
             and max(distinct, default=0) < 2**63
         ):
@@ -58,12 +85,16 @@ class Labels(Sequence[Label]):
             try:
                 nones = [i for i, label in enumerate(distinct) if label is None]
                 others = [i for i in range(len(distinct)) if i not in nones] if nones else range(len(distinct))
-                order = np.array(sorted(others, key=distinct.__getitem__) + nones)
-            except TypeError:
+                key = _rank_among(categories) if any(categories) else None
+                keys: list[Any] = (
+                    distinct if key is None else [label if label is None else key(label) for label in distinct]
+                )
+                order = np.array(sorted(others, key=keys.__getitem__) + nones, np.int64)
+            except (TypeError, ValueError):
                 order = np.arange(len(distinct))
         code = np.empty(len(distinct), np.int32)
         code[order] = np.arange(len(distinct))
-        return cls(array[order], names), code
+        return cls(array[order], names, categories), code
 
     @property
     def are_integers(self) -> bool:
@@ -84,7 +115,9 @@ class Labels(Sequence[Label]):
             place = int(self._array.searchsorted(int(label)))
             return place if place < len(self) and int(self._array[place]) == label else -1
         try:
-            return self._places.get(label, -1)
+            return self._places[label]
+        except KeyError:
+            return self._places.get(_in_words(label), -1)
         except TypeError:
             return -1
 
@@ -95,7 +128,7 @@ class Labels(Sequence[Label]):
             place = np.searchsorted(self._array, others._array).clip(max=len(self) - 1)
             return np.where(self._array[place] == others._array, place, -1).astype(np.int32)
         places = self._places
-        return np.array([places.get(label, -1) for label in others], np.int32)
+        return np.array([places[label] if label in places else self.find(label) for label in others], np.int32)
 
     def find_printed(self, named: list[Label]) -> Codes:
         """Also finds labels that print the same, as a text file or a command line cannot tell 3 from "3"."""
@@ -112,7 +145,7 @@ class Labels(Sequence[Label]):
 
     def take(self, codes: Array) -> Labels:
         """The labels of some ascending codes."""
-        return Labels(self._array[codes], self.names)
+        return Labels(self._array[codes], self.names, self.categories)
 
     def listing(self, codes: Array | None = None) -> str:
         """The first few labels, or those of some codes, for a message."""
@@ -163,10 +196,21 @@ class Labels(Sequence[Label]):
         return np.array(self._array, dtype, copy=copy)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Labels, (self._array, self.names)
+        return Labels, (self._array, self.names, self.categories)
 
     def __repr__(self) -> str:
         return repr(list(self)) if len(self) <= 100 else f"[{self.listing()}]"
+
+
+class GridCells(Labels):
+    """Integers that number a grid's cells row by row from the top, with the move that each action stands for."""
+
+    def __init__(self, array: Array, n_columns: int, moves: tuple[str, ...]) -> None:
+        super().__init__(array)
+        self.n_columns, self.moves = n_columns, moves
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GridCells, (self._array, self.n_columns, self.moves)
 
 
 NO_ACTIONS = Labels(np.array([None]))

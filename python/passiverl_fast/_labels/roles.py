@@ -9,7 +9,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict, TypeVar, get_type_hints
 
 from .._checks import show
 from .._errors import InputError
@@ -31,6 +31,13 @@ class Role(NamedTuple):
     has_default: bool = True  # the column of the role's own name
     metavar: str = ""  # for a flag that takes more than names of columns
     is_list: bool = False  # whether that flag can be repeated
+    is_switch: bool = False
+
+
+class FileRoles(TypedDict, total=False):
+    encoding: Annotated[str | None, Role("Of text files.  [default: utf-8]", metavar="NAME")]
+    sheet: Annotated[str | None, Role("Of workbooks.  [default: the first]", metavar="NAME")]
+    decimal: Annotated[str | None, Role("The decimal mark, if the numbers do not show it.", metavar="MARK")]
 
 
 @cache
@@ -51,8 +58,23 @@ def listing_roles(roles: type) -> Callable[[Call], Call]:
     return decorate
 
 
+def open_for(source: Any, roles: type, given: Mapping[str, Any], more_names: Sequence[Any] = ()) -> TableReader:
+    """A table whose header is the first row that holds the columns of these roles."""
+    from .._io import Sought, open_table
+
+    columns = [name for name, role in declared(roles).items() if role.kind]
+    listed = [
+        value if isinstance(value, list | tuple) else [value] for value in (*map(given.get, columns), *more_names)
+    ]
+    named = [name for names in listed for name in names if isinstance(name, str)]
+    usual = [name for name in columns if declared(roles)[name].has_default and given.get(name) is None]
+    options = {name: given.get(name) for name in declared(FileRoles)}
+    return open_table(source, Sought(named, [*usual, *(f"{name}_0" for name in usual)]), **options)
+
+
 def find_role(table: TableReader, name: str, role: Role, given: ColumnNames) -> list[str]:
     """By default the column of the role's name, or `name_0`, `name_1`, ..."""
+    given = table.defaults.get(name) if given is None else given
     if given is False or (given is None and not role.has_default):
         names = []
     elif given is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,18 +12,21 @@ from .._checks import show
 from .._errors import InputError
 from .._kernels import building
 from .._kernels.arrays import Array, Codes, Flags, Floats, Steps, ending_where
-from .._labels.columns import as_typed
 from .._labels.encoding import MISSING, Coded, encode, encode_set, unify
 from .._labels.labels import NO_ACTIONS, Label, Labels
 from .conventions import Conventions
 from .data import LogData
 from .endings import finished_as_said, finished_by_flags, stopped_at_labels, without_final_repeats
 from .links import link_labels, link_points
-from .matching import place_among, refuse_unclear
+from .matching import place_among
 from .ordering import Layout, by_episode, in_order
-from .roles import LogRoles, LogSchema
+from .roles import LogSchema
 from .rows import Points, Rows
 from .times import Clock, Elapsed
+from .weights import weighed
+
+if TYPE_CHECKING:
+    from .._io import TableReader
 
 
 def _without_unused(state: Coded, final: Codes) -> tuple[Coded, Codes]:
@@ -86,9 +89,13 @@ def _conventions(rows: Rows, rewards: Floats, has_flags: bool) -> Conventions:
     )
 
 
+class NoRows(ValueError):
+    """There are none, or none of them counts."""
+
+
 def assemble(rows: Rows, n_rows: int) -> LogData:
     if n_rows == 0:
-        raise ValueError("the log has no rows")
+        raise NoRows("the log has no rows")
     given = [flags for flags in (rows.terminated, rows.truncated) if flags is not None]
     flagged = given[0] | given[1] if len(given) == 2 else given[0] if given else None
     if flagged is not None and rows.finished is not None:
@@ -103,7 +110,10 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
             repr(rows.time.name),
         )
 
-    layout, stopped = _lay_out(rows, n_rows, flagged), None
+    layout, count, weight = weighed(rows, _lay_out(rows, n_rows, flagged))
+    if layout.offsets[-1] == 0:
+        raise NoRows("every episode has a count or weight of 0")
+    stopped = None
     if rows.stop_at is not None:
         layout, stopped = stopped_at_labels(rows, layout)
     if isinstance(rows.reward, Mapping) and not isinstance(rows.finished, str | None):
@@ -142,20 +152,23 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
         )
     last = ending_where(finished, final)
     steps = Steps(layout.offsets, state.codes, action, rewards, last, len(state.labels), len(actions), duration)
+    steps = steps._replace(copies=count, weight=weight)
     source_rows = None if layout.rows is None else layout.rows.astype(np.int32 if n_rows < 2**31 else np.int64)
     conventions = _conventions(rows, rewards, flagged is not None)
     return LogData(steps, points or state.labels, actions, conventions, state.counts, source_rows, n_rows)
 
 
-def read_log(source: Any, roles: LogRoles) -> LogData:
-    from .._io import open_table
-
-    table = open_table(source)
-    schema = LogSchema.find(table, roles)
-    batch = table.read(schema.wanted())
-    rows = schema.rows(batch)
-    log = assemble(rows, len(batch))
-    if batch.from_text(schema.columns["state"][0]):
-        log = log.with_states(*as_typed(log.labels)).with_actions(*as_typed(log.actions))
-    refuse_unclear(rows.found, log.states.listing())
+def log_of(rows: Rows, n_rows: int) -> LogData:
+    """Of all of a log's rows."""
+    log = assemble(rows, n_rows)
+    if isinstance(log.states, Labels):
+        if rows.naming.from_text or rows.naming.ignore_case:
+            log = log.with_states(*rows.naming.settled(log.labels)).with_actions(*rows.naming.settled(log.actions))
+        log.by_state  # noqa: B018  # every estimator needs these counts, so they are made once, with the log
+    rows.naming.check(log.states if isinstance(log.states, Labels) else Labels(np.zeros(0, np.int64)), log.actions)
     return log
+
+
+def read_log(table: TableReader, schema: LogSchema) -> LogData:
+    batch = table.read(schema.wanted())
+    return log_of(schema.rows(batch), len(batch))

@@ -10,6 +10,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from .. import _checks as checks
+from .._errors import InputError
 from .._kernels import Backend, building
 from .._kernels.arrays import Array, Codes, Integers, Steps, retarget
 from .._labels.labels import NO_ACTIONS, Labels
@@ -101,6 +103,17 @@ class LogData(Log):
             action = new_code.astype(np.uint8 if len(actions) <= 256 else np.int32)[steps.actions()]
             steps = steps._replace(action=action, n_actions=len(actions))
         return replace(self, steps=steps, actions=actions)
+
+
+def in_turn(steps: Steps, call: str) -> Steps:
+    """For a learner that takes one step after another: each episode as often as it is counted."""
+    if steps.weight is not None:
+        raise InputError("{} takes the steps in turn, so it cannot honour {weight}; use adp or direct_utility", call)
+    if steps.copies is None:
+        return steps
+    n_steps = int(np.diff(steps.offsets) @ steps.copies)
+    checks.room_for(48 * n_steps, f"{call} over the {n_steps:,} steps that the counts stand for")
+    return steps._replace(copies=None).take(np.repeat(np.arange(len(steps.last)), steps.copies))[0]
 
 
 def recode_states(steps: Steps, new_code: Codes, n_states: int) -> Steps:

@@ -11,24 +11,11 @@ import numpy as np
 from .. import _checks as checks
 from .._checks import show
 from .._labels.labels import UnknownLabel
-from .._model.assembly import SUM_TOLERANCE
+from .._model.chances import is_distribution
+from .sources import as_state
 
 # In an environment with no time limit, an episode this long is taken to be endless.
 PATIENCE = 1_000_000
-
-
-def _state(observation: Any) -> Any:
-    """A label, or a vector of floats. Either is a copy, as an environment may reuse its array."""
-    if isinstance(observation, dict):
-        raise TypeError("dictionary observations are not supported; wrap the environment in FlattenObservation")
-    if isinstance(observation, tuple):
-        parts = tuple(map(_state, observation))
-        return np.hstack(parts) if any(isinstance(part, np.ndarray) for part in parts) else parts
-    if not isinstance(observation, np.ndarray | np.generic):
-        return observation
-    if observation.dtype.kind == "f":
-        return np.array(observation, np.float64).ravel()
-    return tuple(observation.ravel().tolist()) if observation.ndim else observation.item()
 
 
 def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
@@ -49,7 +36,7 @@ def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
         if not isinstance(entry, Mapping):
             return entry
         chances = [float(chance) for chance in entry.values()]
-        if not (min(chances, default=0) >= 0 and abs(sum(chances) - 1) <= SUM_TOLERANCE):
+        if not ((min(chances, default=0) >= 0 and sum(chances) == 1) or is_distribution(np.array(chances))):
             raise ValueError(
                 f"the policy's probabilities in state {show(state)} are {show(chances)}; they must sum to 1"
             )
@@ -75,7 +62,7 @@ def recorded_columns(
     rows = []
     for episode in range(episodes):
         observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
-        state, steps, is_over = _state(observation), 0, False
+        state, steps, is_over = as_state(observation), 0, False
         while not is_over:
             action = act(observation, state)
             observation, reward, terminated, truncated, _ = env.step(action)
@@ -85,8 +72,8 @@ def recorded_columns(
                     f"episode {episode} has not ended in {PATIENCE:,} steps; give max_steps to cut episodes off"
                 )
             is_over = terminated or truncated or steps == limit
-            next_state = _state(observation)
-            rows.append((state, _state(action), float(reward), next_state, bool(terminated), episode))
+            next_state = as_state(observation)
+            rows.append((state, as_state(action), float(reward), next_state, bool(terminated), episode))
             state = next_state
     names = ("state", "action", "reward", "next_state", "terminated", "episode")
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import show
-from .._errors import InputError
 from .._kernels.arrays import Codes, Flags, Integers
 from .._labels.encoding import Coded, encode
 from .._labels.labels import Label, Labels
-from .._labels.roles import never_occurs
 
 WHOLE = -1
 
@@ -56,14 +53,3 @@ def marks(states: Labels, named: list[Label]) -> Flags:
 
 def merge_found(parts: list[Found]) -> Found:
     return {key: frozenset().union(*(part.get(key, ()) for part in parts)) for part in parts for key in part}
-
-
-def refuse_unclear(found: Found, listing: str) -> None:
-    for (role, label), places in found.items():
-        if not places:
-            raise never_occurs(role, label, listing)
-        if len(places - {WHOLE}) > 1:
-            raise InputError(
-                f"{{{role}}} names {{}}, which occurs in more than one part of the states; name whole states",
-                show(label),
-            )

@@ -25,6 +25,9 @@ class Layout(NamedTuple):
     def last_steps(self) -> Integers:
         return self.offsets[1:] - 1
 
+    def first_rows(self) -> Integers:
+        return self.offsets[:-1] if self.rows is None else self.rows[self.offsets[:-1]]
+
     def split_after(self, flagged: Flags) -> Self:
         ends = np.flatnonzero(flagged[:-1]) + 1
         return self._replace(offsets=np.concatenate([[0], ends, [len(flagged)]]))
@@ -37,10 +40,13 @@ class Layout(NamedTuple):
         sizes = np.where(stopped, first + 1, self.offsets[1:]) - self.offsets[:-1]
         if sizes.sum() == len(stops):
             return self, stopped
-        offsets = offsets_of(sizes, np.int64)
-        return type(self)(
-            offsets, self.arrange(np.arange(len(stops)))[items_of_runs(self.offsets[:-1], offsets)]
-        ), stopped
+        return self.shortened(sizes), stopped
+
+    def shortened(self, sizes: Integers) -> Self:
+        """With that many steps of each episode, and without those that have none."""
+        offsets = offsets_of(sizes[sizes > 0], np.int64)
+        steps = items_of_runs(self.offsets[:-1][sizes > 0], offsets)
+        return type(self)(offsets, steps if self.rows is None else self.rows[steps])
 
 
 def integer_keys(name: str, ids: object) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -14,8 +15,11 @@ from .. import _checks as checks
 from .._kernels import thread_count
 from .._kernels.arrays import Array
 from .._labels.columns import read_labels
+from .._labels.encoding import Coded
 from .._labels.labels import Label
-from .._labels.roles import ColumnNames, Role, declared, find_columns, find_role, kinds_of
+from .._labels.roles import ColumnNames, FileRoles, Role, declared, find_columns, find_role, kinds_of, open_for
+from .._labels.spelling import dropping_case, spelled_alike
+from .naming import Naming
 from .ordering import integer_keys
 from .rows import Points, Rows
 from .times import LAST_ROW, Clock, Elapsed, TimeRoles
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
     from .._io import Batch, Kind, TableReader
 
 
-class LogRoles(TypedDict, total=False):
+class _LogColumns(TypedDict, total=False):
     episode: Annotated[ColumnNames, Role("What tells one episode from another.", "key", several=True)]
     state: Annotated[ColumnNames, Role("The state before the step.", "label", several=True, required=True)]
     reward: Annotated[
@@ -58,11 +62,35 @@ class LogRoles(TypedDict, total=False):
     time_format: Annotated[
         str | None, Role("A strftime pattern, unix, unix_ms, unix_ns, excel or number.", metavar="FORMAT")
     ]
+    count: Annotated[ColumnNames, Role("How many identical episodes each stands for.", "number", has_default=False)]
+    weight: Annotated[ColumnNames, Role("Each episode's survey weight.", "number", has_default=False)]
+    ignore_case: Annotated[bool | None, Role("Merge labels that differ only in letter case.", is_switch=True)]
+
+
+class LogRoles(_LogColumns, FileRoles, total=False):
+    pass
+
+
+def open_log(source: Any, roles: LogRoles) -> tuple[TableReader, LogSchema]:
+    reward = roles.get("reward")
+    table = open_for(source, LogRoles, roles, [reward.column] if isinstance(reward, Elapsed) else [])
+    return table, LogSchema.find(table, roles)
 
 
 def _copied(labels: Any) -> Any:
     """A scan needs the labels again for every batch."""
     return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else labels
+
+
+def _unpacked(states: Coded, names: list[str]) -> Coded:
+    """RLlib compresses observations with LZ4, whose frames begin so, as bytes and in base 64."""
+    first = states.labels[0] if len(states.labels) else None
+    if isinstance(first, str | bytes) and len(first) > 20 and first[:5] in ("BCJNG", b"BCJNG", b'\x04"M\x18h'):
+        raise ValueError(
+            f"the column {names[0]!r} holds observations that RLlib has packed; record with"
+            " output_compress_columns=[], or unpack them with ray.rllib.utils.compression.unpack_if_needed"
+        )
+    return states
 
 
 @dataclass(frozen=True)
@@ -74,18 +102,23 @@ class LogSchema:
     finished: Any
     stop_at: Any
     timing: TimeRoles
+    ignore_case: bool | None
 
     @classmethod
     def find(cls, table: TableReader, roles: LogRoles) -> Self:
         reward: Any = roles.get("reward")
-        given = roles.get("time"), roles.get("until"), roles.get("unit"), roles.get("time_format")
+        time, ignore_case = roles.get("time"), roles.get("ignore_case")
+        if time is None and not isinstance(reward, Elapsed):
+            time = table.find(table.defaults["time"]) if "time" in table.defaults else None
+        checks.instance("ignore_case", False if ignore_case is None else ignore_case, bool, "True, False or None")
+        given = time, roles.get("until"), roles.get("unit"), roles.get("time_format")
         timing = TimeRoles.checked(reward, *given, has_order=bool(roles.get("order")))
         is_column = reward is None or isinstance(reward, bool | str | list | tuple)
         until = timing.until
         names_column = isinstance(until, list) or (isinstance(until, str) and until != LAST_ROW and table.find(until))
         named = {
             "reward": reward if is_column else False,
-            "time": None if isinstance(timing.time, float) else timing.time,
+            "time": False if isinstance(timing.time, float | None) else timing.time,
             "until": until if names_column else None,
         }
         columns = find_columns(table, LogRoles, {**roles, **named})
@@ -93,7 +126,7 @@ class LogSchema:
             (reward,) = find_role(table, "reward", declared(LogRoles)["reward"]._replace(required=True), reward)
         elif not isinstance(reward, Elapsed):
             reward = dict(reward) if isinstance(reward, Mapping) else checks.number("reward", reward)
-        return cls(columns, reward, _copied(roles.get("finished")), _copied(roles.get("stop_at")), timing)
+        return cls(columns, reward, _copied(roles.get("finished")), _copied(roles.get("stop_at")), timing, ignore_case)
 
     @property
     def flag_columns(self) -> list[str]:
@@ -125,7 +158,7 @@ class LogSchema:
         def states(names: list[str], allow_missing: bool) -> Any:
             if len(names) == 1 and (vectors := batch.vectors(names[0])) is not None:
                 return Points(vectors)
-            return read_labels(batch, names, allow_missing=allow_missing) if names else None
+            return _unpacked(read_labels(batch, names, allow_missing=allow_missing), names) if names else None
 
         def episode_at(row: int) -> str:
             return "/".join(checks.show(batch.value(name, row)) for name in columns["episode"])
@@ -153,9 +186,16 @@ class LogSchema:
         threads = thread_count()
         with ThreadPoolExecutor(threads) as pool:
             in_turn = pool.map if threads > 1 and len(batch) > 2**21 else map
-            read = list(in_turn(operator.call, readers.values()))
+            read = dict(zip(readers, in_turn(operator.call, readers.values()), strict=True))
+        naming = Naming({}, batch.from_text(columns["state"][0]), self.ignore_case, Counter())
+        if naming.from_text and isinstance(read["state"], Coded) and isinstance(read["next_state"], Coded):
+            read["state"], read["next_state"] = spelled_alike(read["state"], read["next_state"])
+        if self.ignore_case:
+            read |= {role: dropping_case(c, naming.spellings) for role, c in read.items() if isinstance(c, Coded)}
+        read |= {role: batch.numbers(name) for role in ("count", "weight") for name in columns[role]}
         return Rows(
-            **dict(zip(readers, read, strict=True)),
+            **read,
+            naming=naming,
             order=[self._order(batch, name) for name in columns["order"]],
             time=self._time(batch),
             finished=self.finished,

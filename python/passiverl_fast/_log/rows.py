@@ -10,7 +10,9 @@ from .._checks import Where, at_row
 from .._kernels.arrays import Array, Flags, Floats
 from .._labels.encoding import Coded, encode, encode_set, unify
 from .._labels.labels import Label, Labels
-from .matching import Found, Match, match
+from .._labels.spelling import without_case
+from .matching import Match, match
+from .naming import Naming
 from .ordering import Direction
 from .times import Clock, Elapsed
 
@@ -19,9 +21,6 @@ class Points(NamedTuple):
     """States that are float vectors, a row each."""
 
     vectors: Floats
-
-    def listing(self) -> str:
-        return "vectors"
 
 
 @dataclass
@@ -37,13 +36,15 @@ class Rows:
     episode: Array | None = None
     order: list[Array] = field(default_factory=list)
     time: Clock | float | None = None
+    count: Floats | None = None
+    weight: Floats | None = None
     finished: Any = None
     stop_at: Any = None
     states: Any = None
     where: Where = at_row
     episode_at: Where = str
     # What came to light while the rows were assembled. A scan checks it across its batches.
-    found: Found = field(default_factory=dict)
+    naming: Naming = field(default_factory=lambda: Naming({}))
     direction: Direction = Direction()  # noqa: RUF009
 
     def named(self, role: str) -> list[Label]:
@@ -53,8 +54,8 @@ class Rows:
     def match(self, role: str, labels: Labels) -> list[Match]:
         """Of the labels that a role names. Where they were found is noted, to be checked once all rows are in."""
         named = self.named(role)
-        matches = match(labels, named)
-        self.found |= {(role, label): each.places for label, each in zip(named, matches, strict=True)}
+        matches = match(labels, list(map(without_case, named)) if self.naming.ignore_case else named)
+        self.naming.found.update({(role, label): each.places for label, each in zip(named, matches, strict=True)})
         return matches
 
     def looked_at(self, purpose: str) -> Coded:

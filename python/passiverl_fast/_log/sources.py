@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _checks as checks
 from .._checks import show
+from .._labels.labels import objects
 from .rows import Points
 
 
@@ -62,13 +63,29 @@ def trial_columns(trials: Iterable[Iterable[Sequence[Any]]]) -> dict[str, Any]:
     return {**columns, "episode": episode, "finished": "all"}
 
 
-def _as_rows(observations: Any) -> Any:
-    """A tuple space comes as a tuple of arrays, one for each part."""
+def as_state(observation: Any) -> Any:
+    """A label, or a vector of floats. Either is a copy, as an environment may reuse its array."""
+    if isinstance(observation, dict):
+        raise TypeError("dictionary observations are not supported; wrap the environment in FlattenObservation")
+    if isinstance(observation, tuple):
+        parts = tuple(map(as_state, observation))
+        return np.hstack(parts) if any(isinstance(part, np.ndarray) for part in parts) else parts
+    if not isinstance(observation, np.ndarray | np.generic):
+        return observation
+    if observation.dtype.kind == "f":
+        return np.array(observation, np.float64).ravel()
+    return tuple(observation.ravel().tolist()) if observation.ndim else observation.item()
+
+
+def _as_states(observations: Any) -> Any:
+    """What `as_state` makes of each. A tuple space comes as a tuple with all the observations of each part."""
     if isinstance(observations, dict):
         raise TypeError("dictionary observations and actions are not supported; pick the parts and use from_arrays")
-    if not isinstance(observations, tuple):
-        return np.asarray(observations)
-    return np.hstack([rows.reshape(len(rows), -1) for rows in map(_as_rows, observations)])
+    if isinstance(observations, tuple):
+        states = list(map(as_state, zip(*map(_as_states, observations), strict=True)))
+        return np.array(states) if isinstance(states[0], np.ndarray) else objects(states)
+    array = np.asarray(observations)
+    return array.reshape(len(array), -1) if array.ndim > 1 or array.dtype.kind == "f" else array
 
 
 def minari_columns(dataset: Any) -> dict[str, Any]:
@@ -78,11 +95,11 @@ def minari_columns(dataset: Any) -> dict[str, Any]:
         raise TypeError(f"dataset must be a Minari data set or its id, not {type(dataset).__name__}")
     pieces: dict[str, list[Any]] = {}
     for number, episode in enumerate(dataset.iterate_episodes()):
-        observations = _as_rows(episode.observations)
+        observations = _as_states(episode.observations)
         for name, values in {
             "episode": np.full(len(episode.rewards), number),
             "state": observations[:-1],
-            "action": _as_rows(episode.actions),
+            "action": _as_states(episode.actions),
             "reward": episode.rewards,
             "next_state": observations[1:],
             "terminated": episode.terminations,

@@ -12,6 +12,7 @@ from .._checks import Where, at_row, show
 from .._errors import InputError
 from .._kernels import building
 from .._kernels.arrays import (
+    Flags,
     Floats,
     Integers,
     Table,
@@ -22,9 +23,8 @@ from .._kernels.arrays import (
 )
 from .._labels.encoding import MISSING, Coded, encode, encode_set, unify
 from .._labels.labels import NO_ACTIONS, Labels
+from .chances import SUM_TOLERANCE, is_distribution, is_rounded_from_one
 from .tables import tabulate
-
-SUM_TOLERANCE = 1e-6
 
 
 class Model(NamedTuple):
@@ -41,7 +41,13 @@ class Model(NamedTuple):
         entered = building.histogram(next_states(self.table.target), len(self.states) + 1)[:-1]
         return np.flatnonzero((np.diff(self.table.first_pair) == 0) & (entered > 0))
 
-    def start_chances(self) -> Floats:
+    @property
+    def is_ending(self) -> Flags:
+        """The states from which no step goes on."""
+        return np.asarray(self.table.state_sums(self.table.target >= 0) == 0)
+
+    @property
+    def starts(self) -> Floats:
         lottery = self.start_lottery()
         return scattered(lottery.weight, lottery.target, len(self.states))
 
@@ -111,6 +117,8 @@ def _checked(model: Model) -> Model:
     with np.errstate(over="ignore"):
         totals = table.pair_sums(table.weight)
     if (is_off := abs(totals - 1) > SUM_TOLERANCE).any():
+        is_off = ~is_rounded_from_one(table.weight, owners(table.first_outcome), totals)
+    if is_off.any():
         pair = int(is_off.argmax())
         state, action = states[int(owners(table.first_pair)[pair])], actions[int(table.action[pair])]
         raise ValueError(
@@ -135,7 +143,7 @@ def _lottery(start: Any, states: Labels, table: Table) -> Table:
     labels = list(chances)
     codes = np.array([states.code(label) for label in labels], np.int32)
     weight = checks.finite_numbers("start", list(chances.values()), lambda row: f"state {show(labels[row])}")
-    if weight.min(initial=0) < 0 or abs(weight.sum() - 1) > SUM_TOLERANCE:
+    if not is_distribution(weight):
         raise ValueError(
             "the probabilities of start must be at least 0 and sum to 1,"
             f" but the least is {weight.min(initial=0):.10g} and the sum {weight.sum():.10g}"

@@ -11,10 +11,10 @@ import numpy as np
 from .. import _checks as checks
 from .._checks import show
 from .._kernels import building
-from .._kernels.arrays import Array, Choices, Codes, Floats, Table, offsets_of, owners, scattered
+from .._kernels.arrays import Array, Choices, Codes, Floats, Table, offsets_of, owners, scattered, sums
 from .._labels.encoding import encode
 from .._labels.labels import Label, Labels, UnknownLabel
-from .assembly import SUM_TOLERANCE
+from .chances import SUM_TOLERANCE, is_rounded_from_one
 
 
 def choices_of_pairs(pair_of_state: Codes) -> Choices:
@@ -120,8 +120,9 @@ def _check_chances(state: Codes, chance: Floats, states: Labels) -> None:
         raise ValueError(f"the policy has the probability {chance[row]} in state {show(states[int(state[row])])}")
     if (state[1:] > state[:-1]).all() and (chance == 1).all():
         return
-    totals = np.bincount(state, chance)[state]
-    if (is_off := abs(totals - 1) > SUM_TOLERANCE).any():
+    by_state = sums(state, chance)
+    totals = by_state[state]
+    if (is_off := ~is_rounded_from_one(chance, state, by_state)[state]).any():
         row = int(is_off.argmax())
         raise ValueError(
             f"the policy's probabilities in state {show(states[int(state[row])])} sum to {totals[row]:.10g}, not 1"

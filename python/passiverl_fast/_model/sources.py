@@ -8,22 +8,16 @@ from typing import Annotated, Any, TypedDict
 import numpy as np
 
 from .._checks import room_for, show
-from .._errors import InputError
 from .._kernels.arrays import Array, Floats
-from .._labels.columns import as_typed, read_labels
+from .._labels.columns import read_labels
 from .._labels.encoding import Coded, encode_set, unify
 from .._labels.labels import Label, Labels
-from .._labels.roles import ColumnNames, Role, find_columns, kinds_of, never_occurs
+from .._labels.roles import ColumnNames, FileRoles, Role, find_columns, kinds_of, never_occurs, open_for
+from .._labels.spelling import as_typed
 from .assembly import Model, build_model
 
-# Gymnasium's wrappers whose `step` leaves observations, actions and rewards alone.
-HARMLESS_WRAPPERS = {
-    *("Wrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset"),
-    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
-}
 
-
-class ModelRoles(TypedDict, total=False):
+class _ModelColumns(TypedDict, total=False):
     state: Annotated[ColumnNames, Role("The state before the step.", "label", several=True, required=True)]
     action: Annotated[ColumnNames, Role("The action taken.", "label")]
     next_state: Annotated[ColumnNames, Role("The state after the step.", "label", several=True, required=True)]
@@ -35,10 +29,12 @@ class ModelRoles(TypedDict, total=False):
     ]
 
 
-def table_model(source: Any, roles: ModelRoles) -> Model:
-    from .._io import open_table
+class ModelRoles(_ModelColumns, FileRoles, total=False):
+    pass
 
-    table = open_table(source)
+
+def table_model(source: Any, roles: ModelRoles) -> Model:
+    table = open_for(source, ModelRoles, roles)
     columns, terminal = find_columns(table, ModelRoles, roles), roles.get("terminal")
     states, actions, flags = columns["state"], columns["action"], columns["terminated"]
     batch = table.read(kinds_of(ModelRoles, columns))
@@ -63,37 +59,6 @@ def table_model(source: Any, roles: ModelRoles) -> Model:
         terminal = here.labels.take(np.unique(codes))
     chances, rewards = batch.numbers(*columns["probability"]), batch.numbers(*columns["reward"])
     return build_model(here, taken, there, chances, rewards, ending, terminal, batch.where)
-
-
-def gymnasium_outcomes(env: Any) -> dict[str, Any]:
-    if not hasattr(env, "unwrapped"):
-        raise TypeError(f"env must be a Gymnasium environment, not {type(env).__name__}")
-    inner = env.unwrapped
-    name = getattr(env.spec, "id", type(inner).__name__)
-    if not hasattr(inner, "P"):
-        raise InputError("{} has no table of transitions; {record}", name)
-    if getattr(inner, "fickle_passenger", False):
-        raise InputError("the table of {} leaves out its fickle passenger; {record}", name)
-    layer = env
-    while layer is not inner:
-        if type(layer).step.__qualname__.partition(".")[0] not in HARMLESS_WRAPPERS:
-            raise InputError(
-                "the table of {} leaves out what {} changes; pass env.unwrapped to ignore that, or {record}",
-                name,
-                type(layer).__name__,
-            )
-        layer = layer.env
-
-    def items(table: Any) -> Any:
-        return table.items() if hasattr(table, "items") else enumerate(table)
-
-    rows = [(s, a, *outcome) for s, row in items(inner.P) for a, outcomes in items(row) for outcome in outcomes]
-    names = ("state", "action", "probability", "next_state", "reward", "terminated")
-    columns: dict[str, Any] = {name: [row[i] for row in rows] for i, name in enumerate(names)}
-    if (start := getattr(inner, "initial_state_distrib", None)) is not None:
-        first = int(getattr(inner.observation_space, "start", 0))
-        columns["start"] = {first + int(s): float(start[s]) for s in np.flatnonzero(start)}
-    return columns
 
 
 def _is_sparse(matrix: Any) -> bool:

@@ -9,7 +9,21 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from ..arrays import Codes, Entries, Floats, Groups, Integers, Reweighting, Steps, Table, Terms, sums
+from ..arrays import (
+    Codes,
+    Entries,
+    Floats,
+    Groups,
+    Integers,
+    Reweighting,
+    Steps,
+    Table,
+    Terms,
+    items_of_runs,
+    offsets_of,
+    owners,
+    sums,
+)
 from .steps import discounts_of, episodes_of
 
 
@@ -50,7 +64,11 @@ def _scaled(terms: Terms) -> Floats:
 
 def sum_by_group(terms: Terms, groups: Groups, threads: int) -> Floats:
     totals = np.zeros((groups.size, len(terms.scale)))
-    np.add.at(totals, (np.repeat(groups.of_episode, np.diff(terms.offsets)), terms.bin), _scaled(terms))
+    episode = np.arange(len(groups.of_member)) if groups.first is None else owners(groups.first)
+    lengths = np.diff(terms.offsets)[episode]
+    rows = items_of_runs(terms.offsets[episode], offsets_of(lengths, np.int64))
+    share = 1 if groups.share is None else np.repeat(groups.share, lengths)
+    np.add.at(totals, (np.repeat(groups.of_member, lengths), terms.bin[rows]), share * _scaled(terms)[rows])
     return totals
 
 
@@ -58,19 +76,23 @@ def sum_squares(terms: Terms, threads: int) -> Floats:
     return sums(terms.bin, _scaled(terms) ** 2, len(terms.scale))
 
 
-def episode_moments(terms: Terms, tolerance: float, enough: int, threads: int) -> tuple[Floats, Integers, Integers]:
+def episode_moments(
+    terms: Terms, copies: Integers | None, weight: Floats | None, tolerance: float, enough: int, threads: int
+) -> tuple[Floats, Integers, Integers]:
     n, scaled, bins = len(terms.scale), _scaled(terms).tolist(), terms.bin.tolist()
     powers, episodes, lead, leader = np.zeros((3, n)), np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n)
-    for begin, end in pairwise(terms.offsets.tolist()):
+    for e, (begin, end) in enumerate(pairwise(terms.offsets.tolist())):
+        times, factor = 1 if copies is None else copies[e], 1 if weight is None else weight[e]
         steps_in = defaultdict(list)
         for t in range(begin, end):
             steps_in[bins[t]].append(t)
         for b, steps in steps_in.items():
-            powers[:, b] += np.power(sum(scaled[t] for t in steps), [2, 3, 4])
-            episodes[b] += 1
-            if lead[b] == 0:  # Boyer and Moore's majority vote
-                leader[b] = terms.number[steps[0]]
-            lead[b] += 1 if abs(terms.number[steps[0]] - leader[b]) <= tolerance else -1
+            powers[:, b] += times * np.power(factor * sum(scaled[t] for t in steps), [2, 3, 4])
+            episodes[b] += times
+            # Boyer and Moore's majority vote
+            lead[b] += times if abs(terms.number[steps[0]] - leader[b]) <= tolerance else -times
+            if lead[b] < 0:
+                leader[b], lead[b] = terms.number[steps[0]], -lead[b]
     return powers, episodes, np.minimum((episodes - lead) // 2, enough)
 
 

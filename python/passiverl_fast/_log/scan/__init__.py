@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..roles import LogRoles
+from ..roles import LogRoles, open_log
 from .base import Progress, ScannedLog
 
 __all__ = ["Progress", "ScannedLog", "open_scan"]
@@ -15,4 +15,4 @@ def open_scan(source: Any, roles: LogRoles, progress: Progress | None) -> Scanne
         return ClusterScan(source, roles, progress)
     from .local import LocalScan
 
-    return LocalScan(source, roles, progress)
+    return LocalScan(*open_log(source, roles), progress)

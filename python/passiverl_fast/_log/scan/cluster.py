@@ -12,13 +12,12 @@ from dask.delayed import delayed
 from distributed import as_completed, default_client
 
 from ... import _checks as checks
-from ..._io import open_table
 from ..._kernels import Backend
 from ..._kernels.arrays import Steps
-from ..roles import LogRoles, LogSchema
+from ..roles import LogRoles, LogSchema, open_log
 from .base import Progress, ScannedLog
 from .piece import Piece, Totals
-from .shuffle import by_episode, in_source_order
+from .shuffle import by_episode, has_known_order, in_source_order
 from .summary import Coding, changed
 from .tally import Tally, pool
 
@@ -32,7 +31,8 @@ class ClusterScan(ScannedLog):
         checks.instance("source", frame, dd.DataFrame, "a Dask DataFrame")
         has_named_index = frame.index.name is not None and frame.index.name not in frame.columns
         self._frame = frame.reset_index() if has_named_index else frame
-        super().__init__(LogSchema.find(open_table(self._frame._meta), roles), "a Dask frame", progress)
+        super().__init__(open_log(self._frame._meta, roles)[1], "a Dask frame", progress)
+        self._is_ordered = bool(self.schema.columns["order"] or self.schema.columns["time"]) or has_known_order(frame)
 
     def tally(self, backend: Backend) -> Tally | None:
         return self._reduce(partial(Tally.of, backend), partial(pool, backend))
@@ -53,7 +53,7 @@ class ClusterScan(ScannedLog):
     def _reduce(self, of_piece: Callable[[Piece], T], merge: Callable[[list[T]], T]) -> T | None:
         """One pass, merged in a tree of fixed shape so that sums round alike every time. None if there are no rows."""
         # As a task of its own, the job is sent to a worker once, however large the model in it.
-        job = delayed(partial(_of_partition, self.schema, of_piece))
+        job = delayed(partial(_of_partition, self.schema, self._is_ordered, of_piece))
         leaves = [delayed(_run, nout=2)(job, part) for part in by_episode(self._frame, self.schema)]
         level, sizes = [leaf[0] for leaf in leaves], [leaf[1] for leaf in leaves]
         merge_some = delayed(partial(_merge_present, merge))
@@ -81,8 +81,9 @@ def _run(job: Callable[[Any], T], part: Any) -> tuple[T, int]:
     return job(part), len(part)
 
 
-def _of_partition(schema: LogSchema, of_piece: Callable[[Piece], T], part: Any) -> T | None:
-    return of_piece(Piece.of(schema, in_source_order(part, schema))) if len(part) else None
+def _of_partition(schema: LogSchema, is_ordered: bool, of_piece: Callable[[Piece], T], part: Any) -> T | None:
+    piece = Piece.of(schema, in_source_order(part, schema, is_ordered)) if len(part) else None
+    return None if piece is None else of_piece(piece)
 
 
 def _merge_present(merge: Callable[[list[T]], T], *results: T | None) -> T | None:

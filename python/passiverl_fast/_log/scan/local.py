@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ..._io import Batch, open_table
-from ..._io.paths import expand
+from ..._io import Batch, TableReader
 from ..._kernels import Backend
 from ..._kernels.arrays import Steps
-from ..roles import LogRoles, LogSchema
+from ..roles import LogSchema
 from .base import Progress, ScannedLog
 from .batches import whole_episodes
 from .interleaving import never_interleaved
@@ -22,13 +19,11 @@ from .tally import Tally, pool_as_they_come
 
 
 class LocalScan(ScannedLog):
-    def __init__(self, source: Any, roles: LogRoles, progress: Progress | None) -> None:
-        self._table = open_table(source)
-        patterns = source if isinstance(source, list | tuple) else [source]
-        paths = [path for each in patterns if isinstance(each, str | os.PathLike) for path in expand(each)]
-        self._stamps = {path: _stamp(path) for path in paths}
-        title = f"{len(paths):,} files" if len(paths) > 1 else str(paths[0]) if paths else "a table"
-        super().__init__(LogSchema.find(self._table, roles), title, progress)
+    def __init__(self, table: TableReader, schema: LogSchema, progress: Progress | None) -> None:
+        self._table, files = table, table.files
+        self._stamps = {file.path: _stamp(file.path) for file in files}
+        title = f"{len(files):,} files" if len(files) > 1 else files[0].name if files else "a table"
+        super().__init__(schema, title, progress)
 
     def _refuse_changed_files(self) -> None:
         for path, stamp in self._stamps.items():
@@ -54,7 +49,8 @@ class LocalScan(ScannedLog):
         for batch in batches:
             rows = schema.rows(batch)
             try:
-                yield Piece.of(schema, batch, rows)
+                if piece := Piece.of(schema, batch, rows):
+                    yield piece
             except ValueError:
                 # A fault in the roles shows in any one row. Others may only mean that an episode's rows lie elsewhere.
                 Piece.of(schema.without_time(), batch.slice(0, 1))
@@ -68,9 +64,9 @@ class LocalScan(ScannedLog):
     def pieces(self, backend: Backend) -> Iterator[Steps]:
         summary, totals = self.summary(backend), Totals()
         for batch in self._reported(self._read()):
-            piece = Piece.of(self.schema, batch)
-            totals = Totals.sum([totals, piece.totals()])
-            yield summary.coding.steps(piece)
+            if piece := Piece.of(self.schema, batch):
+                totals = Totals.sum([totals, piece.totals()])
+                yield summary.coding.steps(piece)
         summary.confirm(totals)
 
 

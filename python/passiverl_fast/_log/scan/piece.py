@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from ..assembly import assemble
+from ..assembly import NoRows, assemble
 from ..data import LogData
-from ..matching import Found
+from ..naming import Naming
 from ..ordering import Direction
 from ..roles import LogSchema
 from ..rows import Points, Rows
@@ -34,20 +34,21 @@ class Totals(NamedTuple):
 
 class Piece(NamedTuple):
     log: LogData
-    found: Found
+    naming: Naming
     direction: Direction
-    from_text: bool
 
     @classmethod
-    def of(cls, schema: LogSchema, batch: Batch, rows: Rows | None = None) -> Self:
-        """`rows` are the batch's, if they have been read already."""
+    def of(cls, schema: LogSchema, batch: Batch, rows: Rows | None = None) -> Self | None:
+        """`rows` are the batch's, if they have been read already. None if no episode counts."""
         rows = rows or schema.rows(batch)
         if isinstance(rows.state, Points):
             raise ValueError(
                 "the states are float vectors, which a scan cannot count; use Episodes.from_table and linear_td"
             )
-        log = assemble(rows, len(batch))
-        return cls(log, rows.found, rows.direction, batch.from_text(schema.columns["state"][0]))
+        try:
+            return cls(assemble(rows, len(batch)), rows.naming, rows.direction)
+        except NoRows:
+            return None
 
     def totals(self) -> Totals:
         steps = self.log.steps

@@ -14,7 +14,9 @@ import polars as pl
 from dask.base import compute
 from dask.delayed import delayed
 
+from ..._errors import InputError
 from ..._io import Batch, TableReader, open_table
+from ..._io.file_names import natural_order
 from ..._io.frames import ForeignFrame
 from ..._io.origin import Origin
 from ..._kernels import building
@@ -25,6 +27,7 @@ from .batches import flagged
 
 _EPISODE, _PLACE = "passiverl episode", "passiverl place"
 _ROW_BITS = 40
+_SAY_THE_ORDER = "name a column to sort by with {order} or {time}"
 
 
 @dataclass
@@ -55,8 +58,42 @@ def by_episode(frame: Any, schema: LogSchema) -> list[Any]:
         return list(joined.shuffle(_EPISODE, ignore_index=True, shuffle_method=method).to_delayed())
 
 
-def in_source_order(part: Any, schema: LogSchema) -> Batch:
+def has_known_order(frame: Any) -> bool:
+    """Whether the partitions follow each other as the source's rows do. Dask lists part-10.csv before part-2.csv."""
+    sources = [step for step in frame.expr.walk() if not step.dependencies()]
+    if any(type(step).__name__ == "FromPandas" and _is_resorted(step) for step in sources):
+        raise InputError("from_pandas has sorted the rows by their index; give it sort=False, or " + _SAY_THE_ORDER)
+    return bool(frame.known_divisions) or not any(map(_may_be_misordered, sources))
+
+
+def _may_be_misordered(source: Any) -> bool:
+    """Of Dask's readers of text files. For CSV, each block's task says which file it reads."""
+    if type(source).__name__ == "DelayedsExpr":
+        return "read_json" in str(source.operands[0])
+    if "_read_csv" not in str(source.operands[0])[:100]:
+        return False
+    try:
+        paths = [block.args[0].path for block in source.operand("iterables")[0]]
+    except (AttributeError, LookupError):
+        return True
+    return paths != sorted(paths, key=natural_order)
+
+
+def _is_resorted(from_pandas: Any) -> bool:
+    return bool(from_pandas.operand("sort")) and not from_pandas.operand("frame").index.is_monotonic_increasing
+
+
+def in_source_order(part: Any, schema: LogSchema, may_span_partitions: bool) -> Batch:
     part = part.take(np.argsort(part[_PLACE].to_numpy(), kind="stable"))
+    if not may_span_partitions:
+        first = (part[_PLACE] // (1 << _ROW_BITS)).groupby(part[_EPISODE].to_numpy()).transform("first").to_numpy()
+        if (is_apart := first != part[_PLACE].to_numpy() >> _ROW_BITS).any():
+            raise InputError(
+                "the episode at {} also has rows in partition {}, and Dask does not know which come first; "
+                + _SAY_THE_ORDER,
+                _Partitions(places=part[_PLACE].to_numpy()).where(int(is_apart.argmax())),
+                first[is_apart.argmax()],
+            )
     return _read(part, schema, part[_PLACE].to_numpy())
 
 

@@ -10,10 +10,9 @@ from ..._checks import show
 from ..._errors import InputError
 from ..._kernels import Backend
 from ..._kernels.arrays import Codes, Steps
-from ..._labels.columns import as_typed
 from ..._labels.labels import Labels
 from ..counts import Counts, pool_as
-from ..matching import refuse_unclear
+from ..naming import Naming
 from ..ordering import Direction
 from .piece import Piece, Totals
 from .tally import Tally
@@ -31,9 +30,9 @@ class Typing(NamedTuple):
     new_code: Codes
 
     @classmethod
-    def of(cls, role: str, written: Labels, from_text: bool) -> Self:
+    def of(cls, role: str, written: Labels, naming: Naming) -> Self:
         _refuse_two_spellings(role, written)
-        return cls(written, *(as_typed(written) if from_text else (written, np.arange(len(written), dtype=np.int32))))
+        return cls(written, *naming.settled(written))
 
     def codes(self, some: Labels) -> Codes:
         if (found := self.written.find_all(some)).min() < 0:
@@ -88,11 +87,11 @@ def summarise(tally: Tally | None, backend: Backend) -> Summary:
         raise ValueError("the log has no rows")
     counts = tally.counts
     states, actions = (
-        Typing.of("state", counts.states, tally.from_text),
-        Typing.of("action", counts.actions, tally.from_text),
+        Typing.of("state", counts.states, tally.naming),
+        Typing.of("action", counts.actions, tally.naming),
     )
-    refuse_unclear(tally.found, states.typed.listing())
+    tally.naming.check(states.typed, actions.typed)
     _refuse_unclear_ties(tally.directions)
-    if tally.from_text:
+    if tally.naming.from_text or tally.naming.ignore_case:
         counts = pool_as([counts], (states.typed, [states.new_code]), (actions.typed, [actions.new_code]), backend)
     return Summary(counts, Coding(states, actions), tally.totals)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from ..._kernels import Backend
 from ..counts import Counts
 from ..counts import pool as pool_counts
-from ..matching import Found, merge_found
+from ..naming import Naming
 from ..ordering import Direction
 from .piece import Piece, Totals
 
@@ -16,13 +16,12 @@ from .piece import Piece, Totals
 class Tally(NamedTuple):
     counts: Counts  # over the labels as they are written
     totals: Totals
-    found: Found
+    naming: Naming
     directions: frozenset[Direction]
-    from_text: bool
 
     @classmethod
     def of(cls, backend: Backend, piece: Piece) -> Self:
-        return cls(piece.log.count(backend), piece.totals(), piece.found, frozenset([piece.direction]), piece.from_text)
+        return cls(piece.log.count(backend), piece.totals(), piece.naming, frozenset([piece.direction]))
 
     @property
     def size(self) -> int:
@@ -35,9 +34,8 @@ def pool(backend: Backend, tallies: list[Tally]) -> Tally:
     return Tally(
         pool_counts([tally.counts for tally in tallies], backend),
         Totals.sum(tally.totals for tally in tallies),
-        merge_found([tally.found for tally in tallies]),
+        Naming.pooled([tally.naming for tally in tallies]),
         frozenset().union(*(tally.directions for tally in tallies)),
-        any(tally.from_text for tally in tallies),
     )
 
 

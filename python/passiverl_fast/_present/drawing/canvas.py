@@ -3,16 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..._checks import extra
+from ..._kernels.arrays import Array, Flags, Integers
 
-BLUE, PALE_BLUE, RED, GREY = "#2166ac", "#b1c9e2", "#d6402b", "#b8b8b8"
+BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#b8b8b8"
 FEW_VISITS = 10
 RARE = f"fewer than {FEW_VISITS} visits"
 LONGEST_TEXT = 32
+
+
+class Marks(NamedTuple):
+    """What sets some states apart."""
+
+    is_rare: Flags
+    is_ending: Flags
+    disagree: Flags | None = None
+
+    @classmethod
+    def of(cls, n_states: int, visits: Integers | None, is_ending: Flags | None) -> Self:
+        none = np.zeros(n_states, bool)
+        is_ending = none if is_ending is None else is_ending
+        # A value with no visits is that of an ending, which is exact.
+        return cls(none if visits is None else (visits > 0) & (visits < FEW_VISITS), is_ending)
+
+    def take(self, codes: Array) -> Self:
+        return type(self)(
+            self.is_rare[codes], self.is_ending[codes], None if self.disagree is None else self.disagree[codes]
+        )
 
 
 def axes(ax: Any, width: float = 6.4, height: float = 4.2) -> Any:

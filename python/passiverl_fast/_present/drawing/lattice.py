@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.arrays import Array
-from ..._labels.labels import Label, Labels
+from ..._labels.labels import GridCells, Label, Labels
 from .canvas import literal
 
 MOST_TICKS = 16
@@ -20,9 +20,9 @@ class Side(NamedTuple):
     place: Array  # of each state
 
     @classmethod
-    def of(cls, name: str, part: Array) -> Side:
+    def of(cls, name: str, part: Array, categories: tuple[Label, ...]) -> Side:
         """Integers keep their gaps, so that a wall shows, unless that would leave mostly gaps."""
-        marks = Labels.arrange(list(dict.fromkeys(part.tolist())))[0]
+        marks = Labels.arrange(list(dict.fromkeys(part.tolist())), categories=(categories,))[0]
         if marks.are_integers and marks[-1] - marks[0] < 2 * len(marks):
             return cls(name, range(marks[0], marks[-1] + 1), part.astype(np.int64) - marks[0])
         return cls(name, marks, marks.find_all(part))
@@ -47,10 +47,14 @@ class Lattice(NamedTuple):
     @classmethod
     def of(cls, states: Labels) -> Lattice | None:
         """None unless the states have two parts and fill enough of the cells to be seen."""
+        if isinstance(states, GridCells):
+            row, column = np.divmod(np.asarray(states), states.n_columns)
+            top = int(row.max())
+            return cls(Side("column", range(states.n_columns), column), Side("row", range(top, -1, -1), top - row))
         parts = states.parts()
         if parts is None or len(parts) != 2:
             return None
-        across, up = map(Side.of, states.names or ("", ""), parts)
+        across, up = map(Side.of, states.names or ("", ""), parts, states.categories or ((), ()))
         return cls(across, up) if len(across.marks) * len(up.marks) <= max(400, 10 * len(states)) else None
 
     @property
