@@ -19,6 +19,8 @@ PARTS = (
     solving.families,
     solving.tiny,
     solving.undiscounted,
+    solving.economics,
+    solving.open_grid,
     solving.untuned,
 )
 

@@ -10,7 +10,7 @@ import numpy as np
 import passiverl_fast as prl
 import peers
 import workloads
-from race import fresh, model_of
+from race import fresh, model_of, ready
 
 TOL = 1e-6
 
@@ -111,9 +111,9 @@ def undiscounted(race):
     if not paths and race.wants("gamma 1"):
         print("gamma 1: skipped, as PASSIVERL_DATA does not name a folder with the benchmark models")
     ratios = {path.stem: _against_storm(race, path) for path in paths if race.wants(f"gamma 1: {path.stem}")}
-    if len(ratios) == 5:
-        large = [ratio for name, ratio in ratios.items() if not name.startswith("haddad")]
-        race.report("gamma 1: geometric mean of the large four", 2, geometric_mean(large))
+    large = [ratio for name, ratio in ratios.items() if not name.startswith("haddad")]
+    if len(large) > 10:
+        race.report("gamma 1: geometric mean, without haddad", 2, geometric_mean(large))
 
 
 def _against_storm(race, path):
@@ -123,9 +123,42 @@ def _against_storm(race, path):
     start, reference = int(data["start"]), float(data["reference"])
 
     def agrees(ours, theirs):
-        return abs(ours[start] - reference) <= ours.error_bound + 1e-10 and abs(theirs / reference - 1) < 1e-5
+        return abs(ours[start] - reference) <= ours.error_bound + 1e-9 * abs(reference) and np.isclose(
+            theirs, reference, 1e-5, 1e-9
+        )
 
+    methods = zip(("Storm, sound", "Storm, optimistic"), peers.storm_sound(table, start, data.get("goal")), strict=True)
     ours = fresh(partial(model_of, table), prl.value_iteration)
-    return race.run(
-        f"gamma 1: {path.stem}", 1, ours, {"Storm, sound": partial(peers.storm_sound, table, start)}, agrees
+    return race.run(f"gamma 1: {path.stem}", 0.8, ours, {name: ready(method) for name, method in methods}, agrees)
+
+
+def economics(race):
+    ratios = []
+    for family, make, gamma, methods in (
+        ("savings", lambda: workloads.savings(race.size(300, 2)), 0.96, "mpi pi"),
+        ("job search", lambda: workloads.job_search(race.size(500, 2)), 0.99, "mpi pi dense-mpi dense-pi"),
+        ("car rental", lambda: workloads.car_rental(race.size(20, 4)), 0.9, "mpi pi dense-mpi dense-pi"),
+    ):
+        if race.wants(name := f"economics: {family}"):
+            table = make()
+            ours = fresh(partial(model_of, table), partial(prl.value_iteration, gamma=gamma, tol=TOL))
+            rivals = {
+                f"QuantEcon {method}": ready(
+                    peers.quantecon(table, gamma, TOL, method.split("-")[-1], "dense" in method)
+                )
+                for method in methods.split()
+            }
+            ratios.append(race.run(name, 1, ours, rivals, close))
+    if len(ratios) == 3:
+        race.report("economics: geometric mean", 2, geometric_mean(ratios))
+
+
+def open_grid(race):
+    if not race.wants(name := "open grid at gamma 1"):
+        return
+    side = race.size(200, 2)
+    build = partial(prl.worlds.grid, "\n".join([". " * (side - 1) + "+1", *[". " * side] * (side - 1)]))
+    sweeps = {"our own sweeps": fresh(build, partial(prl.value_iteration, sweeps=4 * side))}
+    race.run(
+        name, 1, fresh(build, prl.value_iteration), sweeps, lambda a, b: np.allclose(a.values, b.values, atol=1e-4)
     )

@@ -172,3 +172,58 @@ def deep_chain(n_states: int, seed: int = 0) -> Table:
         -cost / n_states,
         n_states,
     )
+
+
+def _table(*columns: np.ndarray | float, keep: np.ndarray | bool = True) -> Table:
+    *parts, kept = np.broadcast_arrays(*columns, keep)
+    parts = [part[kept & (parts[3] > 0)] for part in parts]
+    return Table(*parts, int(parts[2].max()) + 1)
+
+
+def _drifting(n: int, spread: float) -> tuple[np.ndarray, np.ndarray]:
+    """n positive levels whose logarithm reverts to 0, and the chance of going from each to each."""
+    level = np.linspace(-3, 3, n) * spread / np.sqrt(1 - 0.9**2)
+    chance = np.exp(-(((level - 0.9 * level[:, None]) / spread) ** 2) / 2)
+    return np.exp(level), chance / chance.sum(axis=1, keepdims=True)
+
+
+def savings(assets: int = 300, incomes: int = 7) -> Table:
+    """A household chooses next year's assets: hundreds of actions. Discount 0.96."""
+    (income, chance), held = _drifting(incomes, 0.1), np.linspace(0, 30, assets)
+    i, y, a, z = np.ix_(range(assets), range(incomes), range(assets), range(incomes))
+    spent = income[y] + 1.03 * held[i] - held[a]
+    return _table(i * incomes + y, a, a * incomes + z, chance[y, z], np.log(np.maximum(spent, 1e-9)), keep=spent > 0)
+
+
+def job_search(wages: int = 500) -> Table:
+    """Offers are correlated and jobs end: a dense component that mixes slowly. Discount 0.99."""
+    wage, chance = _drifting(wages, 0.2)
+    employed, i, a, j = np.ix_(range(2), range(wages), range(2), range(wages + 1))
+    works = (employed == 1) | (a == 1)
+    p = np.where(j < wages, np.c_[chance, np.zeros(wages)][i, j] * np.where(works, 0.05, 1), 0.95 * works)
+    after, paid = np.where(j < wages, j, wages + i), np.where(works, wage[i], 1.0)
+    return _table(employed * wages + i, a, after, p, paid, keep=employed + a < 2)
+
+
+def car_rental(cars: int = 20) -> Table:
+    """Sutton and Barto's example 4.2: every action can lead to every state. Discount 0.9."""
+    from scipy.stats import poisson
+
+    def capped(mean: float, cap: int) -> np.ndarray:
+        return np.r_[poisson.pmf(np.arange(cap), mean), poisson.sf(cap - 1, mean)]
+
+    def lot(rented: float, returned: float) -> tuple[np.ndarray, np.ndarray]:
+        chance, income = np.zeros((cars + 1, cars + 1)), np.zeros(cars + 1)
+        for n in range(cars + 1):
+            for k, p in enumerate(capped(rented, n)):
+                income[n] += 10 * k * p
+                chance[n, n - k :] += p * capped(returned, cars - n + k)
+        return chance, income
+
+    (first, first_income), (second, second_income), side = lot(3, 3), lot(4, 2), cars + 1
+    x, y, a, u, v = np.ix_(range(side), range(side), range(11), range(side), range(side))
+    left, right = np.clip(x - a + 5, 0, cars), np.clip(y + a - 5, 0, cars)
+    income = first_income[left] + second_income[right] - 2 * abs(a - 5)
+    return _table(
+        x * side + y, a, u * side + v, first[left, u] * second[right, v], income, keep=(a - 5 <= x) & (5 - a <= y)
+    )

@@ -146,7 +146,7 @@ def test_an_ending_does_not_squash_the_scale():
 def test_a_large_heat_map_shows_the_widths_of_its_intervals():
     values = np.arange(3000.0)
     ax = drawn(plot_values(labels(divmod(i, 30) for i in range(3000)), values, interval=(values, 1.1 * values)))
-    assert [each.images[0].get_array().shape for each in ax.child_axes if each.images] == [(30, 100, 4)]
+    assert [each.images[0].get_array().shape for each in ax.figure.axes] == [(30, 100, 4)] * 2
 
 
 def test_a_frozen_lake_is_a_grid():

@@ -104,14 +104,15 @@ def test_any_split_gives_the_loaded_result(api, form, seed, tmp_path, batch_rows
     files = write(tmp_path, split(frame, seed, 5), "csv" if seed >= 2 else "parquet")
     scanned, loaded = api.scan(files, **roles), api.Episodes.from_table(files, **roles)
     assert_same_log(api, scanned, loaded)
+    if form == "weight":  # td refuses it
+        return
     options = [
         {"alpha": 0.1, "initial": "first_reward"},
         {"alpha": api.harmonic(5), "lam": 0.7},
         {"alpha": lambda n: n**-0.7, "passes": 2},
         {"alpha": 0.3, "initial": api.td(loaded[:5], alpha=0.5)},
     ][seed]
-    if form != "weight":
-        assert api.td(scanned, **options).values.tobytes() == api.td(loaded, **options).values.tobytes()
+    assert api.td(scanned, **options).values.tobytes() == api.td(loaded, **options).values.tobytes()
 
 
 def test_an_episode_over_several_files_by_hand(api, tmp_path, batch_rows):

@@ -109,7 +109,7 @@ def estimate(
             findings.reasons["td"] = reasons_of(by_td)
         n_labels = frame.get_column_index("visits")
         columns = {column.name: column.to_numpy() for column in frame.get_columns()[n_labels:]}
-        summary = [*what_was_read(log, schema), *what_was_found(log.states, columns, findings)]
+        summary = [*what_was_read(log, schema, flags["path"]), *what_was_found(log.states, columns, findings)]
         doing("Writing")
         files.write(frame, lambda: plot_comparison(log.states, columns, findings.is_ending))
     report(summary, frame, n_labels, files)

@@ -19,18 +19,20 @@ from .._present.tables import counted, some_states
 from .errors import as_flag
 
 
-def what_was_read(log: Any, schema: LogSchema) -> Iterator[str]:
+def what_was_read(log: Any, schema: LogSchema, path: str | None) -> Iterator[str]:
     """`log` is in memory or scanned."""
     n_rows = (data_of(log).n_rows if isinstance(log, Episodes) else 0) or log.n_steps
     zeros = ", or with a count or weight of 0," if schema.columns["count"] or schema.columns["weight"] else ""
     ignored = f"; {n_rows - log.n_steps:,} after an ending{zeros} ignored" if n_rows > log.n_steps else ""
     sizes = f"{counted(len(log), 'episode')}, {counted(len(log.states), 'state')}"
-    yield f"Read {counted(n_rows, 'row')}: {sizes}{ignored}."
+    yield f"Read {counted(n_rows, 'step' if path else 'row')}: {sizes}{ignored}."
     used = {
         role: ",".join(schema.columns[role])
         for role in ("episode", "state", "action", "next_state", "order", "time", "count", "weight")
     }
     used["time"] = f"{schema.timing.time:g} a row" if isinstance(schema.timing.time, float) else used["time"]
+    if path:
+        used = {"path": path}
     used["reward"] = _reward(schema.reward)
     yield "Roles: " + "; ".join(f"{role.replace('_', ' ')} = {text}" for role, text in used.items() if text) + "."
     cut_off = len(log) - log.n_finished

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -18,6 +19,11 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(\.0)?")
 
 # How often each text occurred, before letter case was dropped.
 Spellings = Counter[str]
+
+
+def caseless(text: str) -> str:
+    """Full-width letters count as another case."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
 
 
 def _by_part(labels: Labels, respell: Callable[[Array], Array | None]) -> tuple[Labels, Codes]:
@@ -87,7 +93,7 @@ def texts_in(label: Label) -> list[str]:
 
 
 def without_case(label: Label) -> Label:
-    return _respelled(label, str.casefold)
+    return _respelled(label, caseless)
 
 
 def dropping_case(column: Coded, spellings: Spellings) -> Coded:
@@ -95,13 +101,13 @@ def dropping_case(column: Coded, spellings: Spellings) -> Coded:
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.labels))
     for label, count in zip(column.labels, counts.tolist(), strict=True):
         spellings.update(dict.fromkeys(texts_in(label), count))
-    return column.recoded(*_all_respelled(column.labels, str.casefold))
+    return column.recoded(*_all_respelled(column.labels, caseless))
 
 
 def with_case(labels: Labels, spellings: Spellings, preferred: Sequence[str]) -> tuple[Labels, Codes]:
     """Each text as the first of `preferred` spells it, or else as it was most often written."""
     ranked = [*preferred, *sorted(spellings, key=lambda text: (-spellings[text], text))]
-    usual = {text.casefold(): text for text in reversed(ranked)}
+    usual = {caseless(text): text for text in reversed(ranked)}
     return _all_respelled(labels, lambda text: usual.get(text, text))
 
 
@@ -110,9 +116,9 @@ def case_twins(labels: Labels) -> list[list[str]]:
     twins: list[list[str]] = []
     for part in [] if labels.are_integers else labels.parts() or [np.asarray(labels)]:
         texts = {text for text in part if isinstance(text, str)}
-        if len(set(map(str.casefold, texts))) < len(texts):
+        if len(set(map(caseless, texts))) < len(texts):
             groups: dict[str, list[str]] = {}
             for text in sorted(texts):
-                groups.setdefault(text.casefold(), []).append(text)
+                groups.setdefault(caseless(text), []).append(text)
             twins += [group for group in groups.values() if len(group) > 1]
     return twins

@@ -13,7 +13,7 @@ from .._errors import InputError, warn
 from .._kernels.arrays import Codes
 from .._labels.labels import Labels
 from .._labels.roles import never_occurs
-from .._labels.spelling import Spellings, as_typed, case_twins, texts_in, with_case
+from .._labels.spelling import Spellings, as_typed, case_twins, caseless, texts_in, with_case
 from .matching import WHOLE, Found, merge_found
 
 SAY_WHETHER_CASE_COUNTS = "merge them with {ignore_case:True}, or keep them apart with {ignore_case:False}"
@@ -76,10 +76,10 @@ class Naming(NamedTuple):
                 )
 
     def _check_case(self, states: Labels, actions: Labels) -> None:
-        twins, named = case_twins(states), {text.casefold() for text in self._named_texts}
+        twins, named = case_twins(states), {caseless(text) for text in self._named_texts}
         message = "{} differ only in letter case; " + SAY_WHETHER_CASE_COUNTS
         for group in twins:
-            if group[0].casefold() in named:
+            if caseless(group[0]) in named:
                 raise InputError(message, " and ".join(map(show, group)))
         if twins := twins + case_twins(actions):
             listed = ", ".join(" and ".join(map(show, group)) for group in twins[:5])
@@ -89,7 +89,7 @@ class Naming(NamedTuple):
     def _refuse_other_case(role: str, label: object, states: Labels) -> None:
         written = {text for state in states for text in texts_in(state)}
         for text in set(texts_in(label)) - written:
-            if other := next((each for each in written if each.casefold() == text.casefold()), None):
+            if other := next((each for each in written if caseless(each) == caseless(text)), None):
                 raise InputError(
                     f"{{{role}}} names {{}}, but the log has {{}}; " + SAY_WHETHER_CASE_COUNTS, show(text), show(other)
                 )

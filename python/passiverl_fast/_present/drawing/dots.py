@@ -37,12 +37,17 @@ def positions(states: Labels) -> Floats | None:
 
 def _scale(series: Sequence[Series], marks: Marks) -> tuple[float, float] | None:
     """The range of the states in which episodes go on, if an ending would squash it."""
-    every = np.concatenate([[each.values, *each.limits] for each in series])
-    rest, every = every[:, ~marks.is_ending], every[np.isfinite(every)]
-    rest = rest[np.isfinite(rest)]
-    if not len(rest) or not 0 < np.ptp(rest) < np.ptp(every) / 2:
+
+    def finite(arrays: list[Floats]) -> Floats:
+        joined = np.concatenate(arrays, axis=None)
+        return np.asarray(joined[np.isfinite(joined)])
+
+    every, rest = finite([each.values for each in series]), finite([each.values[~marks.is_ending] for each in series])
+    if not len(rest) or not np.ptp(rest) < np.ptp(every) / 2:
         return None
-    return rest.min() - 0.12 * np.ptp(rest), rest.max() + 0.12 * np.ptp(rest)
+    rest = finite([rest, *(each.limits[:, ~marks.is_ending] for each in series)])
+    margin = 0.1 * np.ptp(rest)
+    return (rest.min() - margin, rest.max() + margin) if margin else None
 
 
 def _draw(ax: Any, series: Sequence[Series], marks: Marks, at: Floats, gap: float, *, upright: bool) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from .arrows import draw_moves, move_chances
 from .canvas import GREY, RARE, Marks, axes, legend, number
 from .lattice import Lattice
 
-UNKNOWN, WALL = "#e9e2ee", "#4a4a4a"
+UNKNOWN, WALL, OFF_THE_SCALE = "#e9e2ee", "#4a4a4a", "#f4f4f4"
 SMALLEST_FONT = 5.5
 
 
@@ -30,6 +30,9 @@ def plot_heat_map(
     is_rare = marks.is_rare & ~is_unknown
     goes_on = ~is_rare & ~marks.is_ending & np.isfinite(values)
     colours = _colours(ax, values, goes_on if goes_on.any() else ~is_rare, "value")
+    if goes_on.any():
+        is_beyond = (values < values[goes_on].min()) | (values > values[goes_on].max())
+        colours[marks.is_ending & is_beyond] = to_rgba(OFF_THE_SCALE)
     colours[is_rare], colours[is_unknown] = to_rgba(GREY), to_rgba(UNKNOWN)
     image = np.full((rows, columns, 4), to_rgba("white" if moves is None else WALL))
     image[lattice.up.place, lattice.across.place] = colours
@@ -49,7 +52,7 @@ def plot_heat_map(
         for text, colour, cells in ((RARE, GREY, is_rare), ("unknown", UNKNOWN, is_unknown))
         if cells.any()
     }
-    legend(ax, list(keys.values()), list(keys), loc="lower left", bbox_to_anchor=(0.85, 1), borderaxespad=0)
+    legend(ax, list(keys.values()), list(keys), loc="lower left", bbox_to_anchor=(0.78, 1), borderaxespad=0)
 
     inks = np.where(colours[:, :3] @ [0.3, 0.59, 0.11] < 0.5, "white", "black")
     has_text, has_limits = _write_values(ax, lattice, values, limits, inks, share=0.85 if moves is None else 0.52)
@@ -88,7 +91,12 @@ def _add_widths(ax: Any, lattice: Lattice, widths: Floats, is_own_figure: bool) 
 
     if is_own_figure:
         ax.figure.set_figheight(1.8 * ax.figure.get_figheight())
-    below = ax.inset_axes((0, -1.25, 1, 1), sharex=ax, sharey=ax)
+    if (place := ax.get_subplotspec()) is None:
+        below = ax.inset_axes((0, -1.25, 1, 1), sharex=ax, sharey=ax)
+    else:
+        halves = place.subgridspec(2, 1)
+        ax.set_subplotspec(halves[0])
+        below = ax.figure.add_subplot(halves[1], sharex=ax, sharey=ax)
     colours = _colours(below, widths, np.isfinite(widths), "width of the interval", "Oranges")
     colours[np.isnan(widths)] = to_rgba(UNKNOWN)
     image = np.ones((*lattice.shape, 4))
