@@ -1,7 +1,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/convert.hpp"
-#include "kernels/solve/graph.hpp"
+#include "kernels/solve/loops.hpp"
 #include "kernels/solve/solve.hpp"
 
 namespace prl::bindings {
@@ -56,10 +56,22 @@ void register_solving(py::module_& module) {
     return py::make_tuple(give(solution.value), give(solution.policy), solution.error_bound,
                           static_cast<int>(solution.undefined), give(solution.undefined_states));
   });
-  module.def("sweep", [](const py::tuple& table, const py::object& choices, double gamma, Count sweeps, int threads) {
+  module.def("sweep", [](const py::tuple& table, const py::object& choices, double gamma, const py::object& values,
+                         Count sweeps, int threads) {
+    const auto start = view_if_any<double>(values);
     const Model model(table, choices);
-    Horizon horizon = released(threads, [&](Team& team) { return sweep(model.problem(gamma, team), sweeps, team); });
+    Horizon horizon =
+        released(threads, [&](Team& team) { return sweep(model.problem(gamma, team), start, sweeps, team); });
     return py::make_tuple(give(horizon.value), give(horizon.previous), give(horizon.policy));
+  });
+  module.def("end_components", [](const py::tuple& table, const py::array& flags, int threads) {
+    const Model model(table, py::none());
+    const auto given = view<bool>(flags);
+    Loops loops = released(threads, [&](Team& team) {
+      const Problem problem = model.problem(1, team);
+      return find_loops(problem, {problem, team}, Mask(given.begin(), given.end()), team);
+    });
+    return py::make_tuple(give_flags(loops.inside), give(loops.of));
   });
   module.def("can_end", [](const py::tuple& table, const py::object& choices, int threads) {
     const Model model(table, choices);

@@ -7,10 +7,6 @@
 #include <utility>
 #include <vector>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace prl {
 
 using Index = std::int32_t;  // a state, an action, a state-action pair or an outcome
@@ -19,11 +15,16 @@ using Count = std::int64_t;  // a position in a log, or a number of steps or epi
 template <class T>
 using View = std::span<const T>;
 
-// Leaves new elements uninitialised and asks for huge pages: first touches are the main cost of a large array.
+inline constexpr std::size_t huge_page = std::size_t{1} << 21;
+
+// First touches are the main cost of a large array, so it gets huge pages, and some that are freed are kept for reuse.
+void* allocate_pages(std::size_t bytes);
+void free_pages(void* memory, std::size_t bytes);
+
+// Leaves new elements uninitialised.
 template <class T>
 struct Allocator {
   using value_type = T;
-  static constexpr std::size_t huge_page = std::size_t{1} << 21;
 
   Allocator() = default;
   template <class U>
@@ -32,21 +33,12 @@ struct Allocator {
   static bool is_large(std::size_t n) { return n * sizeof(T) >= huge_page / 4; }
 
   T* allocate(std::size_t n) {
-    if (!is_large(n)) return std::allocator<T>().allocate(n);
-    const std::size_t bytes = (n * sizeof(T) + huge_page - 1) / huge_page * huge_page;
-    void* memory = ::operator new(bytes, std::align_val_t{huge_page});
-#ifdef MADV_HUGEPAGE
-    madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    return static_cast<T*>(memory);
+    return is_large(n) ? static_cast<T*>(allocate_pages(n * sizeof(T))) : std::allocator<T>().allocate(n);
   }
 
   void deallocate(T* memory, std::size_t n) {
-    if (is_large(n)) {
-      ::operator delete(memory, std::align_val_t{huge_page});
-    } else {
-      std::allocator<T>().deallocate(memory, n);
-    }
+    if (is_large(n)) return free_pages(memory, n * sizeof(T));
+    std::allocator<T>().deallocate(memory, n);
   }
 
   template <class U>

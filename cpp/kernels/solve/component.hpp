@@ -1,7 +1,9 @@
 #pragma once
 
-#include "kernels/solve/graph.hpp"
+#include <optional>
+
 #include "kernels/solve/matrix.hpp"
+#include "kernels/solve/reduction.hpp"
 
 namespace prl {
 
@@ -15,7 +17,6 @@ struct Component {
   Vector<Index> source;    // each pair in the whole problem
   Vector<double> leaving;  // its chance of not staying put
   Index depth = 0;         // of the search that ordered the states
-  bool pays = false;
 
   Index size() const { return static_cast<Index>(states.size()); }
   Count grain() const { return 1 + (Count{1} << 15) * size() / (length(moves.entry) + 1); }
@@ -28,46 +29,55 @@ struct Component {
   Count sweeps_to_cross(const Vector<Index>& policy) const;
 };
 
-// Copies components out of a problem, once the values of all the states they lead to are known.
+// One component at a time, once the values of all the states it leads to are known.
 class ComponentReader {
  public:
-  ComponentReader(const Problem& problem, const Predecessors& before, const Components& components, const Values& value,
-                  Team& team);
+  ComponentReader(const Problem& problem, const Values& value, Team& team);
 
-  void read(Index id, Component& component);
+  // Takes up a component, whose members are in ascending order.
+  void open(View<Index> members);
 
-  // What a pair pays and leaks if all that lies outside the component is folded in.
-  struct Exit {
-    double pay, leak;
-    bool pays;
+  // The best that any way out is worth.
+  struct BestExit {
+    double worth = -infinity, error = 0;
   };
-  template <class Inside>
-  Exit fold(Index state, Index pair, const Inside& inside) const {
-    const double scale = problem_.gamma * problem_.norm[pair];
-    double worth = 0, weight = 0, size = problem_.pay[pair].size;
-    for (Index k = problem_.first_outcome[pair]; k < problem_.first_outcome[pair + 1]; ++k) {
-      const Index target = problem_.target[k];
-      if (!ends(target) && components_.of[target] == components_.of[state]) {
-        if (target != state) inside(target, scale * problem_.weight[k]);
-      } else {
-        weight += problem_.weight[k];
-        worth += problem_.weight[k] * value_[value_slot(target)];
-        size += std::abs(value_[value_slot(target)]);
-      }
-    }
-    return {problem_.pay[pair].mean + scale * worth, 1 - problem_.gamma + scale * weight, size != 0};
-  }
+  const BestExit& best_exit() const { return best_exit_; }
+
+  // At gamma 1, whether every member is worth the best exit, as it gets there for certain and for free. If so, `policy`
+  // does that.
+  bool reaches_best_exit(std::span<Index> policy);
+
+  // Whether some policy never leaves.
+  bool has_loops();
+
+  void read(Component& component);
+
+  // The component as a problem of its own, in which the steps that leave it end, and are paid what follows.
+  Reduction extract() const;
 
  private:
-  Index order(View<Index> members, Vector<Index>& states);
+  // What a pair pays and leaks if all that lies outside the component is folded in.
+  struct Exit {
+    double pay, size, leak;
+  };
+  template <class Inside>
+  Exit fold(Index pair, const Inside& inside) const;
+
+  bool is_best(const Exit& exit) const;
+  const Lists& predecessors();
+  Index order(Vector<Index>& order);
 
   const Problem& problem_;
-  const Predecessors& before_;
-  const Components& components_;
   const Values& value_;
   Team& team_;
 
-  Vector<Index> place_;
+  // Members and their pairs are numbered from 0 here.
+  Vector<Index> members_, first_pair_, owner_;
+  PaddedValues<Index> number_;  // of each state of the problem, from 1; 0 outside
+  Vector<Exit> exits_;
+  std::optional<Lists> predecessors_;
+  BestExit best_exit_;
+  bool pays_inside_ = false;
 };
 
 }  // namespace prl

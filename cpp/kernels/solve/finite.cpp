@@ -21,58 +21,194 @@ std::optional<Solution> solve_by_mixing(const Problem& problem, double tolerance
   return std::nullopt;
 }
 
-Solution solve_by_components(const Problem& problem, const Predecessors& before, bool has_loops, double tolerance,
-                             const Context& context) {
-  Solution solution(problem.n_states());
-  const Components components = find_components(problem, problem.target, context.team);
-  ComponentReader reader(problem, before, components, solution.value, context.team);
-  Proof proof(problem, solution, context.team);
-  PolicySteps method(solution, has_loops, context);
-  Component component;
+namespace {
 
-  // Errors add up along a path through the components. Lone states are solved to rounding and need no share.
-  Count shares = 0;
-  for (Index id = 0; id < components.members.size(); ++id) shares += components.members[id].size() > 1;
-  const double budget = 0.9 * tolerance / static_cast<double>(std::max<Count>(shares, 1));
+class ComponentSolver {
+ public:
+  ComponentSolver(const Problem& problem, double tolerance, const LoopSolver& solve_loops, const Context& context)
+      : problem_(problem),
+        tolerance_(tolerance),
+        solve_loops_(solve_loops),
+        context_(context),
+        solution_(problem.n_states()),
+        bound_(problem.n_states()),
+        unsolved_(problem.n_states()) {}
 
-  const auto solve_lone_state = [&](View<Index> states) {
-    const Index s = states[0];
-    bool pays = false;
-    const Choice choice = choose(problem.first_pair[s], problem.first_pair[s + 1], no_pair, 0, [&](Index pair) {
-      const auto exit = reader.fold(s, pair, [](Index, double) {});
-      pays |= exit.pays;
-      return exit.leak > 0 ? exit.pay / exit.leak : -infinity;
+  std::optional<Solution> solve() {
+    const bool is_finite = visit_components(problem_, problem_.target, context_.team, [&](std::span<Index> members) {
+      const bool solved = members.size() == 1 ? solve_lone_state(members[0]) : solve_component(members);
+      unsolved_ -= length(members);
+      return solved;
     });
-    solution.value[s] = choice.advantage;
-    solution.policy[s] = choice.pair;
-    return pays ? proof.lone_bound(s) : 0;
-  };
-  const auto solve_component = [&](Index id) {
-    reader.read(id, component);
-    method.begin(component);
-    if (component.pays) return proof.drive(method, components.members[id], budget);
-    method.approach(0);
-    return 0.0;
-  };
+    if (!is_finite) return std::nullopt;
+    const double largest = largest_magnitude(bound_.states());
+    // Rounding the sums of the bounds, and underflow, can each lose a little in every state.
+    solution_.error_bound = largest > 0 ? largest * (1 + 4 * ulp * problem_.n_states()) + 1e-290 : 0;
+    return std::move(solution_);
+  }
 
-  Vector<double> bounds(components.members.size());
-  CancellationPoll poll(context.team);
-  for (Index id = 0; id < components.members.size(); ++id) {
-    const View<Index> states = components.members[id];
+ private:
+  // In closed form. Each pair's sum is taken relative to one of its successors, which keeps the rounding error in
+  // proportion to how much the values differ.
+  bool solve_lone_state(Index s) {
+    const double gamma = problem_.gamma, *value = solution_.value.data();
+    double best = -infinity, highest = -infinity, error_of_best = 0, inherited = 0;
+    Index chosen = no_pair;
+    const Index first_pair = problem_.first_pair[s], end_pair = problem_.first_pair[s + 1];
+    for (Index pair = first_pair; pair < end_pair; ++pair) {
+      const Problem::Pay pay = problem_.pay[pair];
+      const Index first = problem_.first_outcome[pair], end = problem_.first_outcome[pair + 1];
+      const double pivot = value[value_slot(problem_.target[problem_.target[first] == s ? end - 1 : first])];
+      double change = 0, magnitude = 0, leaving = 0;
+      bool stays = false;
+      for (Index k = first; k < end; ++k) {
+        const Index target = value_slot(problem_.target[k]);
+        const double weight = target == s ? 0 : problem_.weight[k], term = weight * (value[target] - pivot);
+        stays |= target == s;
+        change += term;
+        magnitude += std::abs(term);
+        leaving += weight;
+        inherited = std::max(inherited, bound_[target]);
+      }
+      const double scale = gamma * problem_.norm[pair], decay = (1 - gamma) * pivot;
+      double rise = pay.mean + scale * change - decay;
+      double error = problem_.rounding(pair) * (pay.size + scale * magnitude + std::abs(decay));
+      double leak = 1;
+      if (stays) {
+        leak = 1 - gamma + scale * leaving;
+        if (leak == 0 && pay.size > 0 && pay.mean < -error) continue;
+        if (leak == 0 && pay.size > 0) return false;
+        rise = leak == 0 ? 0 : rise / leak;
+        error = leak == 0 ? 0 : 2 * error / leak;
+      }
+      const double worth = pivot + rise;
+      error += std::abs((worth - pivot) - rise);
+      // A gamma such as 0.99 is itself rounded, and the bound holds for the decimal too.
+      if (gamma < 1) error += ulp * (std::abs(pivot) + std::abs(worth) + scale * magnitude) / leak;
+      if (!(error < infinity)) return false;
+      // `highest` is how far above the best any pair may be.
+      highest = worth > best ? std::max(error, highest - (worth - best)) : std::max(highest, error - (best - worth));
+      error_of_best = worth > best ? error : error_of_best;
+      chosen = worth > best ? pair : chosen;
+      best = std::max(best, worth);
+    }
+    if (first_pair == end_pair) return true;
+    solution_.value[s] = best;
+    solution_.policy[s] = chosen;
+    bound_[s] = std::max(highest, error_of_best) + gamma * inherited;
+    return chosen != no_pair;
+  }
+
+  bool solve_component(std::span<Index> members) {
     double inherited = 0;
-    bounds[id] = 0;
-    for (const Index s : states) {
-      const Index end = problem.first_outcome[problem.first_pair[s + 1]];
-      for (Index k = problem.first_outcome[problem.first_pair[s]]; k < end; ++k) {
-        if (!ends(problem.target[k])) inherited = std::max(inherited, bounds[components.of[problem.target[k]]]);
+    bool is_paid = false;
+    for (const Index s : members) {
+      for (Index pair = problem_.first_pair[s]; pair < problem_.first_pair[s + 1]; ++pair) {
+        is_paid |= problem_.pay[pair].size != 0;
+      }
+      for (const Index target : successors(problem_, problem_.target, s)) {
+        inherited = std::max(inherited, bound_[value_slot(target)]);
+        is_paid |= solution_.value[value_slot(target)] != 0;
       }
     }
-    const double own = states.size() == 1 ? solve_lone_state(states) : solve_component(id);
-    bounds[id] = (own + problem.gamma * inherited) * (1 + 2 * ulp);
-    solution.error_bound = std::max(solution.error_bound, bounds[id]);
-    poll(16 * length(states));
+    // Errors add up along a path through the components, so each takes its share of what is left.
+    const double share = std::max(static_cast<double>(members.size()) / static_cast<double>(unsolved_), 1.0 / 256);
+    const double budget = share * std::max(0.9 * tolerance_ - inherited, tolerance_ / 1024);
+    const std::optional<double> own = is_paid ? solve_paid(members, budget) : solve_unpaid(members);
+    if (!own) return false;
+    for (const Index s : members) bound_[s] = *own + problem_.gamma * inherited;
+    return true;
   }
-  return solution;
+
+  double solve_unpaid(View<Index> members) {
+    for (const Index s : members) solution_.policy[s] = problem_.first_pair[s];
+    return 0;
+  }
+
+  // Returns the limit on the error, if the values outside are taken as exact.
+  std::optional<double> solve_paid(std::span<Index> members, double budget) {
+    if (!tools_) tools_.emplace(problem_, solution_, context_);
+    auto& [reader, proof, method, component, spare] = *tools_;
+    sort(members, spare);
+    reader.open(members);
+    if (problem_.gamma == 1 && reader.reaches_best_exit(solution_.policy)) {
+      for (const Index s : members) solution_.value[s] = reader.best_exit().worth;
+      return reader.best_exit().error;
+    }
+    const bool has_loops = problem_.gamma == 1 && reader.has_loops();
+    if (has_loops && solve_loops_) return solve_apart(members, reader.extract(), budget);
+    reader.read(component);
+    method.begin(component, has_loops);
+    const double bound = proof.drive(method, members, budget);
+    return std::ranges::all_of(members, [&](Index s) { return std::isfinite(solution_.value[s]); })
+               ? std::optional(bound)
+               : std::nullopt;
+  }
+
+  std::optional<double> solve_apart(View<Index> members, const Reduction& part, double budget) {
+    const Solution own = solve_loops_(part.problem, budget);
+    if (own.undefined != Undefined::no) return std::nullopt;
+    for (Count i = 0; i < length(members); ++i) {
+      if (!std::isfinite(own.value[i])) return std::nullopt;
+      solution_.value[members[i]] = own.value[i];
+      solution_.policy[members[i]] = own.policy[i] == no_pair ? no_pair : part.source[own.policy[i]];
+    }
+    return own.error_bound;
+  }
+
+  // Members in the problem's own order are read much faster.
+  void sort(std::span<Index> members, Mask& is_member) const {
+    if (length(members) < problem_.n_states() / 64) {
+      std::ranges::sort(members);
+      return;
+    }
+    is_member.assign(problem_.n_states(), 0);
+    for (const Index s : members) is_member[s] = 1;
+    for (Index s = 0, placed = 0; placed < length(members); ++s) {
+      members[placed] = s;
+      placed += is_member[s];
+    }
+  }
+
+  // A model without cycles needs none of these.
+  struct Tools {
+    Tools(const Problem& problem, Solution& solution, const Context& context)
+        : reader(problem, solution.value, context.team),
+          proof(problem, solution, context.team),
+          method(solution, context) {}
+
+    ComponentReader reader;
+    Proof proof;
+    PolicySteps method;
+    Component component;
+    Mask spare;
+  };
+
+  const Problem& problem_;
+  double tolerance_;
+  const LoopSolver& solve_loops_;
+  const Context& context_;
+  Solution solution_;
+  Values bound_;
+  Count unsolved_;
+  std::optional<Tools> tools_;
+};
+
+}  // namespace
+
+std::optional<Solution> solve_by_components(const Problem& problem, double tolerance, const LoopSolver& solve_loops,
+                                            const Context& context) {
+  return ComponentSolver(problem, tolerance, solve_loops, context).solve();
+}
+
+Solution solve_finite(const Problem& problem, double tolerance, const Context& context) {
+  if (auto solution = solve_by_components(problem, tolerance, nullptr, context)) return std::move(*solution);
+  Solution overflowed(problem.n_states());
+  for (Index s = 0; s < problem.n_states(); ++s) {
+    if (problem.first_pair[s] < problem.first_pair[s + 1]) overflowed.policy[s] = problem.first_pair[s];
+  }
+  overflowed.error_bound = infinity;
+  return overflowed;
 }
 
 }  // namespace prl

@@ -1,14 +1,6 @@
 #include "kernels/solve/graph.hpp"
 
 namespace prl {
-namespace {
-
-View<Index> successors(const Problem& problem, View<Index> target, Index state) {
-  return {target.data() + problem.first_outcome[problem.first_pair[state]],
-          target.data() + problem.first_outcome[problem.first_pair[state + 1]]};
-}
-
-}  // namespace
 
 Predecessors::Predecessors(const Problem& problem, Team& team) : owner(problem.n_pairs()) {
   for (Index s = 0; s < problem.n_states(); ++s) {
@@ -34,52 +26,15 @@ void Predecessors::mark_ancestors(Mask& marked, Team& team) const {
   });
 }
 
-// Tarjan's algorithm, with a stack of its own because a model may be millions of states deep.
 Components find_components(const Problem& problem, View<Index> target, Team& team) {
-  struct Frame {
-    const Index *edge, *end;
-    Index state, low;
-  };
-  constexpr Index unseen = -1, done = std::numeric_limits<Index>::max();
   const Index n = problem.n_states();
   Components found{Vector<Index>(n), {}};
   Index count = 0;
-  Vector<Index> place(n, unseen), open;
-  Vector<Frame> frames;
-  CancellationPoll poll(team);
-  const auto enter = [&](Index state) {
-    const View<Index> edges = successors(problem, target, state);
-    place[state] = static_cast<Index>(open.size());
-    frames.push_back({edges.data(), edges.data() + edges.size(), state, place[state]});
-    open.push_back(state);
-    poll(1 + length(edges));
-  };
-  for (Index root = 0; root < n; ++root) {
-    if (place[root] == unseen) enter(root);
-    while (!frames.empty()) {
-      Frame& frame = frames.back();
-      for (; frame.edge < frame.end; ++frame.edge) {
-        if (ends(*frame.edge)) continue;
-        if (place[*frame.edge] == unseen) break;
-        frame.low = std::min(frame.low, place[*frame.edge]);
-      }
-      if (frame.edge < frame.end) {
-        enter(*frame.edge++);
-        continue;
-      }
-      const Index low = frame.low, own_place = place[frame.state];
-      frames.pop_back();
-      if (low < own_place) {
-        frames.back().low = std::min(frames.back().low, low);
-        continue;
-      }
-      for (; length(open) > own_place; open.pop_back()) {
-        place[open.back()] = done;
-        found.of[open.back()] = count;
-      }
-      ++count;
-    }
-  }
+  visit_components(problem, target, team, [&](std::span<Index> members) {
+    for (const Index s : members) found.of[s] = count;
+    ++count;
+    return true;
+  });
   // Members in the problem's own order are read much faster.
   found.members = collect(count, [&](const auto& put) {
     for (Index s = 0; s < n; ++s) put(found.of[s], s);

@@ -46,13 +46,69 @@ struct Predecessors {
   void mark_ancestors(Mask& marked, Team& team) const;
 };
 
+inline View<Index> successors(const Problem& problem, View<Index> target, Index state) {
+  return {target.data() + problem.first_outcome[problem.first_pair[state]],
+          target.data() + problem.first_outcome[problem.first_pair[state + 1]]};
+}
+
+// Calls `visit(members)` for each strongly connected component, after all those it leads to, while that returns true.
+// `target` stands in for the problem's own targets; its negative entries are no edges. This is Tarjan's algorithm,
+// with a stack of its own because a model may be millions of states deep.
+template <class Visit>
+bool visit_components(const Problem& problem, View<Index> target, Team& team, const Visit& visit) {
+  struct Frame {
+    const Index *edge, *end;
+    Index state, low;
+  };
+  constexpr Index unseen = -1, done = std::numeric_limits<Index>::max();
+  Vector<Index> places(problem.n_states() + 1, unseen), open(problem.n_states());
+  places[0] = done;  // for endings
+  Index* place = places.data() + 1;
+  Index n_open = 0;
+  Vector<Frame> frames;
+  CancellationPoll poll(team);
+  const auto enter = [&](Index state) {
+    const View<Index> edges = successors(problem, target, state);
+    place[state] = n_open;
+    open[n_open] = state;
+    poll(1 + length(edges));
+    return Frame{edges.data(), edges.data() + edges.size(), state, n_open++};
+  };
+  // States are often numbered as they were discovered, and the last ones then need no search.
+  for (Index root = problem.n_states() - 1; root >= 0; --root) {
+    if (place[root] != unseen) continue;
+    for (Frame frame = enter(root);;) {
+      while (frame.edge < frame.end) {
+        const Index next = value_slot(*frame.edge++);
+        if (place[next] == unseen) {
+          frames.push_back(frame);
+          frame = enter(next);
+        } else {
+          frame.low = std::min(frame.low, place[next]);
+        }
+      }
+      const Index low = frame.low;
+      if (low == place[frame.state]) {
+        const std::span<Index> members(open.data() + low, n_open - low);
+        for (const Index s : members) place[s] = done;
+        if (!visit(members)) return false;
+        n_open = low;
+      }
+      if (frames.empty()) break;
+      frame = frames.back();
+      frames.pop_back();
+      frame.low = std::min(frame.low, low);
+    }
+  }
+  return true;
+}
+
 // Strongly connected components, numbered so that edges never lead to a later one.
 struct Components {
   Vector<Index> of;
   Lists members;
 };
 
-// `target` stands in for the problem's own targets; its negative entries are no edges.
 Components find_components(const Problem& problem, View<Index> target, Team& team);
 
 Vector<Index> marked_states(const Mask& marked);

@@ -21,8 +21,7 @@ void weigh_mixed_loops(const Problem& problem, const Predecessors& before, const
     if (size == 0) return;
     Reduction inner = reduce(problem, before, keep, {}, {});
     inner.problem.gamma = 1 - decay;
-    const Solution solution =
-        solve_by_components(inner.problem, {inner.problem, context.team}, false, size / 100, context);
+    const Solution solution = solve_finite(inner.problem, size / 100, context);
     Vector<double> least(problem.n_states(), infinity), greatest(problem.n_states(), -infinity);
     for (Index pair = 0; pair < inner.problem.n_pairs(); ++pair) {
       const Index source = inner.source[pair], s = before.owner[source], loop = loops.of[s];

@@ -4,7 +4,8 @@
 
 namespace prl {
 
-void PolicySteps::begin(const Component& component) {
+void PolicySteps::begin(const Component& component, bool has_loops) {
+  has_loops_ = has_loops;
   component_ = &component;
   const Matrix& moves = component.moves;
   const Index n = component.size();
@@ -148,7 +149,7 @@ Method::Progress PolicySteps::solve(View<double> pay, Vector<double>& value, Vec
 
 Method::Progress PolicySteps::approach(double residual) {
   const Component& component = *component_;
-  const Progress progress = component.pays ? solve(component.pay, value_, policy_, residual) : Progress::reached;
+  const Progress progress = solve(component.pay, value_, policy_, residual);
   for (Index s = 0; s < component.size(); ++s) {
     solution_.value[component.states[s]] = value_[s];
     solution_.policy[component.states[s]] = component.source[policy_[s]];

@@ -9,11 +9,10 @@ namespace prl {
 // Policy iteration on one component at a time, improving in place and evaluating only as well as is useful.
 class PolicySteps final : public Method {
  public:
-  // `has_loops` says whether some policies never end.
-  PolicySteps(Solution& solution, bool has_loops, const Context& context)
-      : solution_(solution), has_loops_(has_loops), context_(context), linear_(context) {}
+  PolicySteps(Solution& solution, const Context& context) : solution_(solution), context_(context), linear_(context) {}
 
-  void begin(const Component& component);
+  // `has_loops` says whether some policies never end.
+  void begin(const Component& component, bool has_loops);
 
   Progress approach(double residual) override;
   bool count_steps(View<double> excess, StepPay step_pay, Values& steps) override;
@@ -31,7 +30,7 @@ class PolicySteps final : public Method {
   void keep_ending(Vector<Index>& policy, const Vector<Index>& earlier) const;
 
   Solution& solution_;
-  bool has_loops_;
+  bool has_loops_ = false;
   const Context& context_;
   LinearSolver linear_;
   const Component* component_ = nullptr;

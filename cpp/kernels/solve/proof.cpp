@@ -84,18 +84,6 @@ double Proof::flat_bound(View<Index> states) {
   return bound;
 }
 
-double Proof::lone_bound(Index state) {
-  const View<Index> states(&state, 1);
-  const double worst = measure(states);
-  const Index end = problem_.first_outcome[problem_.first_pair[state + 1]];
-  const Index* first = problem_.target.data() + problem_.first_outcome[problem_.first_pair[state]];
-  if (!(worst < infinity)) return infinity;
-  // A state that cannot follow itself is off by no more than one step's excess.
-  return std::none_of(first, problem_.target.data() + end, [=](Index target) { return target == state; })
-             ? worst
-             : flat_bound(states);
-}
-
 double Proof::drive(Method& method, View<Index> states, double budget) {
   const double decay = 1 - problem_.gamma;
   double residual = budget * (decay > 0 ? decay / 2 : 1.0 / 128), bound = infinity;

@@ -40,9 +40,6 @@ class Proof {
   // Returns the proven limit, taking the values of all other states as exact.
   double drive(Method& method, View<Index> states, double budget);
 
-  // The same limit for a state that is a component by itself, and is already solved.
-  double lone_bound(Index state);
-
  private:
   double measure(View<Index> states);
   double flat_bound(View<Index> states);

@@ -12,28 +12,7 @@ Reduction reduce(const Problem& problem, const Predecessors& before, const Mask&
     }
   });
   Reduction result{{}, std::move(pairs.node)};
-  Problem& reduced = result.problem;
-  auto& own = reduced.own;
-  reduced.gamma = problem.gamma;
-  own.first_pair = std::move(pairs.first);
-  own.first_outcome.assign(1, 0);
-  for (const Index pair : result.source) {
-    if (pair == no_pair) {
-      own.target.push_back(-1);
-      own.weight.push_back(1);
-      reduced.norm.push_back(1);
-      reduced.pay.push_back({0, 0});
-    } else {
-      for (Index k = problem.first_outcome[pair]; k < problem.first_outcome[pair + 1]; ++k) {
-        own.target.push_back(merged(problem.target[k]));
-        own.weight.push_back(problem.weight[k]);
-      }
-      reduced.norm.push_back(problem.norm[pair]);
-      reduced.pay.push_back(problem.pay[pair]);
-    }
-    own.first_outcome.push_back(static_cast<Index>(own.target.size()));
-  }
-  reduced.view_own();
+  result.copy_pairs(problem, std::move(pairs.first), merged);
   return result;
 }
 

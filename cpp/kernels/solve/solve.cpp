@@ -9,14 +9,22 @@ Solution solve(const Problem& problem, std::optional<double> requested, const Co
   double size = 0;
   for (Index pair = 0; !requested && pair < problem.n_pairs(); ++pair) size = std::max(size, problem.pay[pair].size);
   const double tolerance = requested.value_or(std::min(1e-6, 1e-8 * size));
-  if (auto solution = solve_by_mixing(problem, tolerance, context.team)) return std::move(*solution);
-  if (problem.gamma == 1) return solve_undiscounted(problem, tolerance, context);
-  return solve_by_components(problem, {problem, context.team}, false, tolerance, context);
+  // Without a discount, states that each lead to one or two others hardly ever mix fast.
+  if (problem.gamma < 1 || length(problem.target) >= 3 * Count{problem.n_pairs()}) {
+    if (auto solution = solve_by_mixing(problem, tolerance, context.team)) return std::move(*solution);
+  }
+  if (problem.gamma < 1) return solve_finite(problem, tolerance, context);
+  const LoopSolver solve_loops = [&](const Problem& part, double budget) {
+    return solve_undiscounted(part, budget, context);
+  };
+  if (auto solution = solve_by_components(problem, tolerance, solve_loops, context)) return std::move(*solution);
+  return solve_undiscounted(problem, tolerance, context);
 }
 
-Horizon sweep(const Problem& problem, Count sweeps, Team& team) {
+Horizon sweep(const Problem& problem, View<double> start, Count sweeps, Team& team) {
   const Index n = problem.n_states();
   Horizon horizon{Values(n), Values(n), Vector<Index>(n)};
+  std::ranges::copy(start, horizon.value.data());
   for (Index s = 0; s < n; ++s) {
     horizon.policy[s] = problem.first_pair[s] < problem.first_pair[s + 1] ? problem.first_pair[s] : no_pair;
   }

@@ -15,7 +15,7 @@ struct Horizon {
   Vector<Index> policy;
 };
 
-// Exactly `sweeps` synchronous sweeps from zero.
-Horizon sweep(const Problem& problem, Count sweeps, Team& team);
+// Exactly `sweeps` synchronous sweeps from `start`, or from zero if that is empty.
+Horizon sweep(const Problem& problem, View<double> start, Count sweeps, Team& team);
 
 }  // namespace prl

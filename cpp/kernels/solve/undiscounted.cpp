@@ -38,7 +38,7 @@ Mask safe_pairs(const Problem& problem, const Predecessors& before, const Loops&
 
 Solution solve_without_free_loops(const Problem& problem, const Predecessors& before, const Loops& loops,
                                   double tolerance, const Context& context) {
-  if (!loops.any()) return solve_by_components(problem, before, false, tolerance, context);
+  if (!loops.any()) return solve_finite(problem, tolerance, context);
   const Index n = problem.n_states();
   LoopRewards rewards = weigh_loops(problem, before, loops, context);
   Vector<Index>& paying = rewards.paying;
@@ -57,9 +57,9 @@ Solution solve_without_free_loops(const Problem& problem, const Predecessors& be
   if (Solution none = refusal(may_pay, Undefined::both_infinities); none.undefined != Undefined::no) return none;
 
   for (Index pair = 0; pair < problem.n_pairs(); ++pair) keep[pair] &= paying[before.owner[pair]] == no_pair;
-  if (std::ranges::count(keep, 0) == 0) return solve_by_components(problem, before, true, tolerance, context);
+  if (std::ranges::count(keep, 0) == 0) return solve_finite(problem, tolerance, context);
   const Reduction finite = reduce(problem, before, keep, {}, {});
-  Solution solution = solve_by_components(finite.problem, {finite.problem, context.team}, true, tolerance, context);
+  Solution solution = solve_finite(finite.problem, tolerance, context);
   for (Index s = 0; s < n; ++s) {
     if (solution.policy[s] != no_pair) {
       solution.policy[s] = finite.source[solution.policy[s]];
@@ -86,7 +86,8 @@ Solution solve_undiscounted(const Problem& problem, double tolerance, const Cont
   const Loops loops = all_loops(problem, before, context.team);
   Mask unpaid = loops.inside;
   for (Index pair = 0; pair < problem.n_pairs(); ++pair) unpaid[pair] &= problem.pay[pair].size == 0;
-  const Loops free = find_loops(problem, before, unpaid, context.team);
+  const bool are_all_free = unpaid == loops.inside;
+  const Loops free = are_all_free ? loops : find_loops(problem, before, unpaid, context.team);
   if (!free.any()) return solve_without_free_loops(problem, before, loops, tolerance, context);
 
   // The states of a free loop are worth the same: they become one, which may also stop with nothing.
@@ -96,9 +97,12 @@ Solution solve_undiscounted(const Problem& problem, double tolerance, const Cont
     is_free[free.of[before.owner[pair]]] |= free.inside[pair];
   }
   const Reduction merged = reduce(problem, before, outward, free.of, marked_states(is_free));
-  const Predecessors merged_before(merged.problem, context.team);
-  Solution solution = solve_without_free_loops(
-      merged.problem, merged_before, all_loops(merged.problem, merged_before, context.team), tolerance, context);
+  const auto with_loops_left = [&] {
+    const Predecessors merged_before(merged.problem, context.team);
+    const Loops left = all_loops(merged.problem, merged_before, context.team);
+    return solve_without_free_loops(merged.problem, merged_before, left, tolerance, context);
+  };
+  Solution solution = are_all_free ? solve_finite(merged.problem, tolerance, context) : with_loops_left();
 
   // One state of a free loop takes the chosen way out and the others walk to it, or all circle for ever.
   Vector<Index> policy(n, no_pair);

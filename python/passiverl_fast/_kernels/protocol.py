@@ -186,9 +186,12 @@ class Kernels(Protocol):
         """The best values, or those of the choices; the best pairs; the error bound; and why which are undefined."""
 
     def sweep(
-        self, table: Table, choices: Choices | None, gamma: float, sweeps: int, threads: int, /
+        self, table: Table, choices: Choices | None, gamma: float, start: Floats | None, sweeps: int, threads: int, /
     ) -> tuple[Floats, Floats, Codes]:
-        """The values after that many sweeps from zero, those a sweep earlier, and the last sweep's best pairs."""
+        """The values after that many sweeps from `start` or zero, those a sweep earlier, and the last best pairs."""
+
+    def end_components(self, table: Table, allowed: Flags, threads: int, /) -> tuple[Flags, Codes]:
+        """The allowed pairs by which a policy can circle for ever, and for each state one that stands for its loop."""
 
     def can_end(self, table: Table, choices: Choices | None, threads: int, /) -> Flags:
         """Which states have a way to an ending step."""

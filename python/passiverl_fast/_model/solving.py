@@ -61,7 +61,7 @@ def sweep(
     table: Table, choices: Choices | None, gamma: float, sweeps: int, backend: Backend
 ) -> tuple[Floats, Floats, Codes]:
     """The values after that many sweeps from zero, those a sweep earlier, and the last sweep's best pairs."""
-    values, earlier, pairs = backend.kernels.sweep(table, choices, gamma, sweeps, backend.threads)
+    values, earlier, pairs = backend.kernels.sweep(table, choices, gamma, None, sweeps, backend.threads)
     if not np.isfinite(values).all():
         raise Unproven("the values overflow float64; scale the rewards down")
     return values, earlier, pairs

@@ -15,7 +15,7 @@ from .influence import (
     td_errors,
 )
 from .learning import best_pairs, linear_td, q_by_acting, q_from_steps, td
-from .model import can_end, reachable
+from .model import can_end, end_components, reachable
 from .sampling import sample
 from .solving import solve, sweep
 
@@ -24,6 +24,7 @@ __all__ = [
     "can_end",
     "censoring_weights",
     "count",
+    "end_components",
     "episode_moments",
     "first_visits",
     "horizon_returns",

@@ -88,7 +88,7 @@ def greedy_pairs(model: Problem, worth: Floats) -> Array:
     return policy
 
 
-def end_components(model: Problem, allowed: Flags) -> tuple[Flags, Array]:
+def loops_of(model: Problem, allowed: Flags) -> tuple[Flags, Array]:
     """The allowed pairs by which a policy can circle for ever, and a number for each state's component."""
     source = model.owner[model.pair]
     while True:
@@ -99,6 +99,11 @@ def end_components(model: Problem, allowed: Flags) -> tuple[Flags, Array]:
         if np.array_equal(staying, allowed):
             return allowed, component
         allowed = staying
+
+
+def end_components(table: Table, allowed: Flags, threads: int) -> tuple[Flags, Codes]:
+    inside, component = loops_of(Problem.of(table, None), allowed)
+    return inside, np.unique(component, return_index=True)[1][component][:-1].astype(np.int32)
 
 
 def can_end(table: Table, choices: Choices | None, threads: int) -> Flags:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, Choices, Codes, Factorise, Flags, Floats, Table
 from ..protocol import BALANCED_LOOP, BOTH_INFINITIES, DEFINED
-from .model import Problem, end_components, greedy_pairs, head_for
+from .model import Problem, greedy_pairs, head_for, loops_of
 from .policy_iteration import advantages, policy_iteration, rounding, solve_finite
 
 
@@ -17,10 +17,10 @@ class NoLimit(Exception):
 
 @np.errstate(all="ignore")
 def sweep(
-    table: Table, choices: Choices | None, gamma: float, sweeps: int, threads: int
+    table: Table, choices: Choices | None, gamma: float, start: Floats | None, sweeps: int, threads: int
 ) -> tuple[Floats, Floats, Codes]:
     model = Problem.of(table, choices)
-    previous = value = np.zeros(model.n + 1)
+    previous = value = np.zeros(model.n + 1) if start is None else np.append(start, 0.0)
     policy = greedy_pairs(model, np.zeros(len(model.owner)))
     for _ in range(sweeps):
         q = model.pay + gamma * model.per_pair(model.probability * value[model.to])
@@ -45,7 +45,7 @@ def solve(
 
 def undiscounted(model: Problem, factorise: Factorise) -> tuple[Floats, Array, float]:
     """The states of a free loop are worth the same, so they become one state, which may also stop with nothing."""
-    free, component = end_components(model, model.size == 0)
+    free, component = loops_of(model, model.size == 0)
     leader = np.unique(component, return_index=True)[1][component]
     stoppers = np.unique(leader[model.owner[free]])
     rest, nothing = model.keeping(~free), np.zeros(len(stoppers))
@@ -91,9 +91,9 @@ def without_free_loops(model: Problem, factorise: Factorise) -> tuple[Floats, Ar
 
 def weigh_loops(model: Problem, factorise: Factorise) -> tuple[Array, Flags]:
     """Pairs that earn without limit, and the states of loops whose best mean reward cannot be told from zero."""
-    looping, component = end_components(model, np.ones(len(model.owner), bool))
+    looping, component = loops_of(model, np.ones(len(model.owner), bool))
     noise = rounding(model) * model.size
-    winning, _ = end_components(model, (model.size == 0) | (model.pay > noise))
+    winning, _ = loops_of(model, (model.size == 0) | (model.pay > noise))
     earners = np.flatnonzero(winning & (model.size > 0))
     _, paying = head_for(model, model.states_with(earners), winning)
     paying[model.owner[earners]] = earners
