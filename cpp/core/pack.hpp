@@ -1,12 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <functional>
 
 #include "core/memory.hpp"
 
 namespace prl {
 
-// Numbers that go through the same arithmetic column by column. Compilers turn the loops into vector instructions.
+// Numbers that go through the same arithmetic column by column.
 template <int Lanes>
 struct alignas(8 * std::min(Lanes, 8)) Pack {
   double lane[Lanes];
@@ -18,20 +22,49 @@ struct alignas(8 * std::min(Lanes, 8)) Pack {
     return pack;
   }
 
-  friend Pack operator+(const Pack& a, const Pack& b) {
-    return of([&](int i) { return a.lane[i] + b.lane[i]; });
+  static Pack load(const double* from) {
+    Pack pack;
+    std::memcpy(pack.lane, from, sizeof pack.lane);
+    return pack;
   }
-  friend Pack operator-(const Pack& a, const Pack& b) {
-    return of([&](int i) { return a.lane[i] - b.lane[i]; });
+
+  double sum() const {
+    if constexpr (Lanes == 1) {
+      return lane[0];
+    } else {
+      return Pack<Lanes / 2>::of([&](int i) { return lane[i] + lane[i + Lanes / 2]; }).sum();
+    }
   }
-  friend Pack operator*(const Pack& a, const Pack& b) {
-    return of([&](int i) { return a.lane[i] * b.lane[i]; });
+
+  Pack magnitudes() const {
+#ifdef __GNUC__
+    typedef std::int64_t Bits __attribute__((vector_size(8 * Lanes)));
+    return std::bit_cast<Pack>(std::bit_cast<Bits>(*this) & INT64_MAX);
+#else
+    return of([&](int i) { return std::abs(lane[i]); });
+#endif
   }
-  friend Pack operator+(double a, const Pack& b) {
-    return of([&](int i) { return a + b.lane[i]; });
+
+  friend Pack operator+(const Pack& a, const Pack& b) { return combine(a, b, std::plus{}); }
+  friend Pack operator-(const Pack& a, const Pack& b) { return combine(a, b, std::minus{}); }
+  friend Pack operator*(const Pack& a, const Pack& b) { return combine(a, b, std::multiplies{}); }
+  friend Pack operator+(double a, const Pack& b) { return filled(a) + b; }
+  friend Pack operator*(double a, const Pack& b) { return filled(a) * b; }
+
+ private:
+  static Pack filled(double number) {
+    return of([&](int) { return number; });
   }
-  friend Pack operator*(double a, const Pack& b) {
-    return of([&](int i) { return a * b.lane[i]; });
+
+  // Left with plain loops, GCC may vectorise across packs instead, at half the speed.
+  template <class Operation>
+  static Pack combine(const Pack& a, const Pack& b, Operation operation) {
+#ifdef __GNUC__
+    typedef double Native __attribute__((vector_size(8 * Lanes)));
+    return std::bit_cast<Pack>(operation(std::bit_cast<Native>(a), std::bit_cast<Native>(b)));
+#else
+    return of([&](int i) { return operation(a.lane[i], b.lane[i]); });
+#endif
   }
 };
 

@@ -170,7 +170,7 @@ class RenewalSolver {
     for (Index move = equations_.first[s]; move < equations_.first[s + 1] && equations_.lag[move] <= most; ++move) {
       const Value term = near_[move] * known_[equations_.target[move]];
       sum = sum + term;
-      size = size + Value::of([&](int i) { return std::abs(term.lane[i]); });
+      size = size + term.magnitudes();
     }
     const Value value = rest + scale_[s] * sum;
     const double* before = known_[s].lane;

@@ -162,6 +162,19 @@ bool ComponentReader::has_loops() {
   return forced_out.size() < members_.size();
 }
 
+bool ComponentReader::mostly_leads_on(View<Index> order) const {
+  Mask is_passed(members_.size() + 1, 0);
+  is_passed[0] = 1;  // all that lies outside
+  Count returned_to = 0;
+  for (const Index member : order) {
+    is_passed[member + 1] = 1;
+    for (const Index target : successors(problem_, problem_.target, members_[member])) {
+      returned_to += !std::exchange(is_passed[number_[value_slot(target)]], 1);
+    }
+  }
+  return returned_to <= 1 + length(order) / 16;
+}
+
 // Breadth first, backwards from the best ways out. Returns the number of levels.
 Index ComponentReader::order(Vector<Index>& order) {
   Mask is_placed(members_.size(), 0);
@@ -188,8 +201,9 @@ Index ComponentReader::order(Vector<Index>& order) {
   return levels;
 }
 
-void ComponentReader::read(Component& component) {
-  component.depth = order(component.states);
+void ComponentReader::read(Component& component, bool may_keep_order) {
+  for (Index& s : component.states) s = number_[s] - 1;
+  component.depth = may_keep_order && mostly_leads_on(component.states) ? 0 : order(component.states);
   const Index n = component.size();
   Vector<Index> first_entry(n + 1), place(n);
   component.first_pair.resize(n + 1);

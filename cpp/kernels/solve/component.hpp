@@ -50,7 +50,8 @@ class ComponentReader {
   // Whether some policy never leaves.
   bool has_loops();
 
-  void read(Component& component);
+  // The component's states come as the search left them. With `may_keep_order` they stay so if few moves go back.
+  void read(Component& component, bool may_keep_order);
 
   // The component as a problem of its own, in which the steps that leave it end, and are paid what follows.
   Reduction extract() const;
@@ -65,6 +66,7 @@ class ComponentReader {
 
   bool is_best(const Exit& exit) const;
   const Lists& predecessors();
+  bool mostly_leads_on(View<Index> order) const;
   Index order(Vector<Index>& order);
 
   const Problem& problem_;

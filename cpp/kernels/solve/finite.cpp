@@ -129,6 +129,7 @@ class ComponentSolver {
   std::optional<double> solve_paid(std::span<Index> members, double budget) {
     if (!tools_) tools_.emplace(problem_, solution_, context_);
     auto& [reader, proof, method, component, spare] = *tools_;
+    component.states.assign(members.begin(), members.end());
     sort(members, spare);
     reader.open(members);
     if (problem_.gamma == 1 && reader.reaches_best_exit(solution_.policy)) {
@@ -137,7 +138,7 @@ class ComponentSolver {
     }
     const bool has_loops = problem_.gamma == 1 && reader.has_loops();
     if (has_loops && solve_loops_) return solve_apart(members, reader.extract(), budget);
-    reader.read(component);
+    reader.read(component, problem_.gamma == 1 && problem_.is_thin() && !has_loops);
     method.begin(component, has_loops);
     const double bound = proof.drive(method, members, budget);
     return std::ranges::all_of(members, [&](Index s) { return std::isfinite(solution_.value[s]); })

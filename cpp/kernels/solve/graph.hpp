@@ -52,6 +52,7 @@ inline View<Index> successors(const Problem& problem, View<Index> target, Index 
 }
 
 // Calls `visit(members)` for each strongly connected component, after all those it leads to, while that returns true.
+// The members are in the order in which the search left them.
 // `target` stands in for the problem's own targets; its negative entries are no edges. This is Tarjan's algorithm,
 // with a stack of its own because a model may be millions of states deep.
 template <class Visit>
@@ -61,16 +62,15 @@ bool visit_components(const Problem& problem, View<Index> target, Team& team, co
     Index state, low;
   };
   constexpr Index unseen = -1, done = std::numeric_limits<Index>::max();
-  Vector<Index> places(problem.n_states() + 1, unseen), open(problem.n_states());
+  Vector<Index> places(problem.n_states() + 1, unseen), finished(problem.n_states());
   places[0] = done;  // for endings
   Index* place = places.data() + 1;
-  Index n_open = 0;
+  Index n_open = 0, n_finished = 0;
   Vector<Frame> frames;
   CancellationPoll poll(team);
   const auto enter = [&](Index state) {
     const View<Index> edges = successors(problem, target, state);
     place[state] = n_open;
-    open[n_open] = state;
     poll(1 + length(edges));
     return Frame{edges.data(), edges.data() + edges.size(), state, n_open++};
   };
@@ -88,8 +88,10 @@ bool visit_components(const Problem& problem, View<Index> target, Team& team, co
         }
       }
       const Index low = frame.low;
+      finished[n_finished++] = frame.state;
       if (low == place[frame.state]) {
-        const std::span<Index> members(open.data() + low, n_open - low);
+        n_finished -= n_open - low;
+        const std::span<Index> members(finished.data() + n_finished, n_open - low);
         for (const Index s : members) place[s] = done;
         if (!visit(members)) return false;
         n_open = low;

@@ -29,12 +29,21 @@ class Krylov {
   // Improves x, and updates its residual to match.
   template <class AnyInverse>
   void step(const Matrix& matrix, const AnyInverse& inverse, std::span<double> x, std::span<double> residual) {
+    const auto apply = [&](View<double> move, std::span<double> effect) {
+      for (Index i = 0; i < matrix.rows(); ++i) effect[i] = -matrix.drift(i, move.data(), move[i]);
+    };
+    step_with(apply, inverse, x, residual);
+  }
+
+  // `apply(move, effect)` says how much a move takes from the residual.
+  template <class Apply, class AnyInverse>
+  void step_with(const Apply& apply, const AnyInverse& inverse, std::span<double> x, std::span<double> residual) {
     if (used_ == directions_.size()) directions_.emplace_back();
     Direction& next = directions_[used_];
     next.move.resize(x.size());
     next.effect.resize(x.size());
     inverse(residual, next.move);
-    for (Index i = 0; i < matrix.rows(); ++i) next.effect[i] = -matrix.drift(i, next.move.data(), next.move[i]);
+    apply(next.move, next.effect);
     double distance = 0;
     with_wide_vectors([&] {
       for (const Direction& earlier : std::span(directions_).first(used_)) {

@@ -1,5 +1,8 @@
 #include "kernels/solve/mixing.hpp"
 
+#include "kernels/solve/action_elimination.hpp"
+#include "kernels/solve/linear.hpp"
+
 namespace prl {
 namespace {
 
@@ -33,7 +36,11 @@ FastMixing::FastMixing(const Problem& problem, Solution& solution, Team& team)
     first_[s + 1] = first_[s] + longest;
     has_choice_ |= problem.first_pair[s + 1] - problem.first_pair[s] > 1;
   }
-  entries_.resize(first_.back());
+  const bool is_dense = first_.back() >= long_row * Count{problem.n_states()};
+  if (is_dense || length(problem.target) >= 8 * Count{first_.back()})
+    krylov_budget_ = (is_dense ? 200 : 40) * length(problem.target);
+  mixes_slowly_ = is_dense;  // the problem's own rows are then faster than a copy
+  if (!is_dense) entries_.resize(first_.back());
 }
 
 void FastMixing::extract(const Vector<Index>& policy) {
@@ -116,17 +123,59 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
   return true;
 }
 
+// The same by generalised conjugate residuals, on the problem's own rows. The first direction is the constant.
+bool FastMixing::correct_by_krylov(const Vector<Index>& policy, Values& value, double size, double reduction) {
+  const Index n = problem_.n_states();
+  const Count grain = 1 + (Count{1} << 15) * n / (first_.back() + 1);
+  Values padded(n);
+  const auto apply = [&](View<double> move, std::span<double> effect) {
+    std::ranges::copy(move, padded.data());
+    team_.ranges(n, grain, [&](Count begin, Count end) {
+      for (Count s = begin; s < end; ++s) {
+        effect[s] = policy[s] == no_pair ? 0 : -advantage(problem_, policy[s], {}, padded.data(), padded[s]).value;
+      }
+    });
+  };
+  const auto constant = [&](View<double>, std::span<double> move) {
+    for (Index s = 0; s < n; ++s) move[s] = policy[s] != no_pair;
+  };
+  const auto unchanged = [](View<double> residual, std::span<double> move) {
+    std::ranges::copy(residual, move.begin());
+  };
+  Vector<double> correction(n, 0.0);
+  for (double& entry : residual_) entry /= size;
+  for (double before = infinity; largest_magnitude(residual_) > reduction;) {
+    const double now = dot(residual_, residual_);
+    if (!(now < before / 2)) return false;
+    before = now;
+    krylov_.restart();
+    krylov_.step_with(apply, constant, correction, residual_);
+    for (int step = 0; step < 40 && largest_magnitude(residual_) > reduction; ++step) {
+      team_.check();
+      krylov_budget_ -= first_.back() + Count{step} * n / 2;
+      if (krylov_budget_ < 0) return false;
+      krylov_.step_with(apply, unchanged, correction, residual_);
+    }
+  }
+  add_scaled(value.states(), size, correction);
+  return true;
+}
+
 template <class PayOf>
 Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<Index>& policy, double goal) {
   bool is_zero = std::ranges::all_of(value.states(), [](double v) { return v == 0; });
+  std::optional<ActionElimination> elimination;
+  if (problem_.n_pairs() >= 6 * Count{problem_.n_states()}) elimination.emplace(problem_, value, team_);
   const auto improve = [&](Count begin, Count end) {
     Sweep sweep;
     for (Count s = begin; s < end; ++s) {
       const double here = value[s];
-      const Choice choice =
-          choose(problem_.first_pair[s], problem_.first_pair[s + 1], policy[s], goal / 4, [&](Index pair) {
-            return is_zero ? pay_of(pair) : advantage(problem_, pair, {pay_of(pair), 0}, value.data(), here).value;
-          });
+      const auto advantage_of = [&](Index pair) {
+        return is_zero ? pay_of(pair) : advantage(problem_, pair, {pay_of(pair), 0}, value.data(), here).value;
+      };
+      const Index first = problem_.first_pair[s], stop = problem_.first_pair[s + 1];
+      const Choice choice = elimination ? elimination->choose(static_cast<Index>(s), policy[s], goal / 4, advantage_of)
+                                        : choose(first, stop, policy[s], goal / 4, advantage_of);
       sweep.switched += policy[s] != choice.pair;
       policy[s] = choice.pair;
       residual_[s] = choice.advantage;
@@ -140,17 +189,25 @@ Method::Progress FastMixing::solve(const PayOf& pay_of, Values& value, Vector<In
   };
   double allowed = infinity;
   while (!gave_up_) {
+    if (elimination) elimination->follow(value);
     const Sweep sweep = team_.reduce(problem_.n_states(), grain_, Sweep{}, improve, add);
     is_zero = false;
     if (sweep.residual <= goal) return Progress::reached;
     if (sweep.residual <= 2 * ulp * sweep.size) return Progress::at_rounding;
-    if (!(sweep.residual < allowed)) break;
+    if (krylov_budget_ > 0) {
+      krylov_budget_ -= length(problem_.target) / 2;
+    } else if (!(sweep.residual < allowed)) {
+      break;
+    }
     allowed = std::min(allowed / 2, 4 * sweep.residual);
-    extract(policy);
     // The less settled the policy, the less it is worth evaluating well.
     const double unsettled = has_choice_ * static_cast<double>(sweep.switched) / problem_.n_states();
     const double reduction = std::max({std::min(unsettled, 0.1), goal / sweep.residual / 2, 4e-6});
-    gave_up_ = !correct(value, sweep.residual, reduction);
+    if (!mixes_slowly_) {
+      extract(policy);
+      mixes_slowly_ = !correct(value, sweep.residual, reduction);
+    }
+    gave_up_ = mixes_slowly_ && (krylov_budget_ <= 0 || !correct_by_krylov(policy, value, sweep.residual, reduction));
     // The proof's own sweep will check the last correction.
     if (!gave_up_ && !unsettled && reduction * sweep.residual <= goal && goal > 8 * ulp * sweep.size && sweep.size > 0)
       return Progress::reached;

@@ -24,6 +24,7 @@ struct Problem {
   View<double> weight;
   Vector<double> norm;  // what turns a pair's weights into probabilities
   Vector<Pay> pay;
+  Vector<Index> run;  // how many of a long pair's first outcomes lead to consecutive states; may be empty
 
   // What the views point to, unless they borrow from a table.
   struct Storage {
@@ -56,6 +57,9 @@ struct Problem {
     }
   }
 
+  // Whether a pair has fewer than three outcomes on the whole, as in protocols and plans.
+  bool is_thin() const { return length(target) < 3 * Count{n_pairs()}; }
+
   // How many states make a task of useful size.
   Count grain() const { return 1 + (Count{1} << 15) * n_states() / (length(target) + 1); }
 
@@ -68,6 +72,15 @@ Problem problem_of(const Table& table, double gamma, Team& team);
 // The Markov chain of a policy: each state's choices mixed into one pair.
 Problem chain_of(const Table& table, const Choices& choices, double gamma, Team& team);
 
+// Rows this long are summed in vector lanes.
+inline constexpr Index long_row = 32;
+
+// The weighted sum of v(next) - here over a pair's outcomes, and that of its terms' magnitudes.
+struct LongSum {
+  double change, magnitude;
+};
+LongSum sum_long_row(const Problem& problem, Index pair, const double* value, double here);
+
 struct Advantage {
   double value;
   double error;  // a limit on its rounding error, if asked for
@@ -78,7 +91,15 @@ struct Advantage {
 template <bool with_error = false>
 inline Advantage advantage(const Problem& problem, Index pair, Problem::Pay pay, const double* value, double here) {
   double change = 0, magnitude = 0;
-  for (Index k = problem.first_outcome[pair], end = problem.first_outcome[pair + 1]; k < end; ++k) {
+  Index k = problem.first_outcome[pair];
+  const Index end = problem.first_outcome[pair + 1];
+  if (end - k >= long_row) {
+    const LongSum sum = sum_long_row(problem, pair, value, here);
+    change = sum.change;
+    magnitude = sum.magnitude;
+    k = end;
+  }
+  for (; k < end; ++k) {
     const double term = problem.weight[k] * (value[value_slot(problem.target[k])] - here);
     change += term;
     if constexpr (with_error) magnitude += std::abs(term);

@@ -9,8 +9,8 @@ Solution solve(const Problem& problem, std::optional<double> requested, const Co
   double size = 0;
   for (Index pair = 0; !requested && pair < problem.n_pairs(); ++pair) size = std::max(size, problem.pay[pair].size);
   const double tolerance = requested.value_or(std::min(1e-6, 1e-8 * size));
-  // Without a discount, states that each lead to one or two others hardly ever mix fast.
-  if (problem.gamma < 1 || length(problem.target) >= 3 * Count{problem.n_pairs()}) {
+  // Without a discount, a thin problem hardly ever mixes fast.
+  if (problem.gamma < 1 || !problem.is_thin()) {
     if (auto solution = solve_by_mixing(problem, tolerance, context.team)) return std::move(*solution);
   }
   if (problem.gamma < 1) return solve_finite(problem, tolerance, context);
