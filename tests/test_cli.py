@@ -169,7 +169,7 @@ def test_a_time_limit_cuts_episodes_off(run):
     pytest.importorskip("gymnasium")
     solved = run("solve FrozenLake-v1")
     assert solved.column("value")[0] == pytest.approx(14 / 17)
-    assert "--sweeps 100" in solved.err
+    assert "--horizon 100" in solved.err
     log = run("sample FrozenLake-v1 --episodes 3000 --seed 0")
     ends = log.table().group_by("episode").agg(pl.len(), pl.col("truncated").any())
     assert set(ends.filter("truncated")["len"]) == {100}

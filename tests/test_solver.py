@@ -161,3 +161,19 @@ def test_factorisation_declines_what_would_fill_in():
     assert factorise(first, rng.integers(n, size=4 * n, dtype=np.int32), entries) is None
     near = ((np.arange(n)[:, None] + [-1, 1, 2, 0]) * [1, 1, 1, 0]).clip(0, n - 1).astype(np.int32).ravel()
     assert factorise(first, near, entries)(np.ones(n)) == pytest.approx(5)
+
+
+@pytest.mark.parametrize("gamma", [1, 0.999])
+@pytest.mark.parametrize("shape", ["dense", "dense with gaps", "many actions"])
+def test_wide_models_that_mix_slowly_agree_with_the_python_backend(shape, gamma):
+    rng, n = np.random.default_rng(0), 150
+    if shape == "many actions":
+        state, action, step = np.indices((n, 40, 2)).reshape(3, -1)
+        to, chance = np.clip(state + action // 10 - 2 + step, 0, n - 1), np.full(len(state), 0.5)
+    else:
+        state, action, to = np.indices((n, 2, n)).reshape(3, -1)
+        chance = np.exp(-abs(to - state - action) / 2) * (shape == "dense" or to % 7 > 0)
+        chance /= np.bincount(2 * state + action, chance)[2 * state + action]
+    mdp = prl.MDP.from_transitions(state, action, to, chance, -rng.random(len(state)), to == 1)
+    fast, plain = (prl.value_iteration(mdp, gamma=gamma, backend=backend) for backend in ("native", "python"))
+    assert abs(fast.values - plain.values).max() <= fast.error_bound + plain.error_bound < 1e-6

@@ -7,10 +7,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 from scipy.sparse.linalg import spsolve
 
 import passiverl_fast as prl
 from exact import UNDEFINED, all_policy_values, chain_values, policy_values
+from passiverl_fast._api.mdp import model_of
+from passiverl_fast._kernels import select
+from passiverl_fast._model import near_ties
 
 REWARDS = ([0, 0, 0, 1], [0, 0, -1], [0, 0, 0, -1, -3, 1], [-1, -2, 1], [0, 0.1, -0.3, -0.7], [0])
 SPLITS = ([1], [1], [0.5, 0.5], [0.25, 0.75], [0.1, 0.9], [1 / 3] * 3, [2**-20, 1 - 2**-20])
@@ -74,6 +78,63 @@ def test_best_values_and_policies_match_exact_fractions(api, seed):
         assert_within_bound(result, policy_values(model, result.policy, Fraction(gamma)))
         kinds |= {value if value in (math.inf, -math.inf) else "finite" for value in best.values()}
     assert kinds >= {"finite", math.inf, -math.inf}
+
+
+@pytest.mark.parametrize("near", [1e-9, 0.3, 10])
+def test_the_proof_by_merging_holds_however_much_is_merged(api, near, monkeypatch):
+    monkeypatch.setattr(near_ties, "NEAR", [near] * len(near_ties.DECAYS))
+    rng, bounds = random.Random(0), []
+    for _ in range(300 if api is prl else 40):
+        model = random_model(rng)
+        every = all_policy_values(model, Fraction(1))
+        if any(value in (UNDEFINED, math.inf) for values in every for value in values.values()):
+            continue
+        table = model_of(as_mdp(model)).table
+        with select("native" if api is prl else "python") as backend:
+            solved = near_ties.solve_between(table, 1e-9, backend)
+        if solved is not None and solved.error_bound < math.inf:
+            bounds.append(solved.error_bound)
+            for s in model:
+                assert abs(Fraction(solved.values[s]) - max(values[s] for values in every)) <= solved.error_bound
+    assert len(bounds) > 10
+    assert np.median(bounds) < 1e-9 or near > 1e-9
+
+
+def best_average_by_linear_program(n, rows):
+    """Puterman's multichain program: the least g with g >= P g and g + h >= r + P h. State n is the end."""
+    state, action, following, chance, reward, ends = map(np.array, zip(*rows, strict=True))
+    pairs, pair = np.unique(np.c_[state, action], axis=0, return_inverse=True)
+    moves, own = np.zeros((len(pairs), n + 1)), np.eye(n + 1)[pairs[:, 0]]
+    np.add.at(moves, (pair, np.where(ends, n, following)), chance)
+    limits = np.block([[moves - own, 0 * own], [-own, moves - own]])
+    bounds = ([(None, None)] * n + [(0, 0)]) * 2
+    paid = np.r_[np.zeros(len(pairs)), -np.bincount(pair, chance * reward)]
+    return linprog(np.r_[np.ones(n + 1), np.zeros(n + 1)], limits, paid, bounds=bounds).x[:n]
+
+
+def test_average_rewards_agree_with_a_linear_program(api):
+    rng, n_classes = np.random.default_rng(0), set()
+    for _ in range(150 if api is prl else 25):
+        n, ending, drift = rng.integers(1, 12), rng.choice([0, 0, 0.1]), rng.choice([0, 1])
+        rows = [
+            (s, a, int(rng.integers(drift * max(s - rng.integers(2), 0), n)) if rng.random() < 0.7 else s, p, *paid)
+            for s in range(n)
+            for a in range(rng.integers(1, 4))
+            for p in rng.dirichlet(np.ones(rng.integers(1, 3)))
+            for paid in [(float(rng.integers(-5, 6)), rng.random() < ending)]
+        ]
+        mdp = prl.MDP.from_transitions(*zip(*rows, strict=True))
+        best = api.average_reward(mdp)
+        assert best.error_bound < 1e-7
+        np.testing.assert_allclose(best.values, best_average_by_linear_program(n, rows), atol=1e-6)
+        taken = [row for row in rows if row[1] == best.policy[row[0]]]
+        np.testing.assert_allclose(best.values, best_average_by_linear_program(n, taken), atol=1e-6)
+        uniform = [(s, 0, t, p / len(mdp.actions(s)), *rest) for s, _, t, p, *rest in rows]
+        np.testing.assert_allclose(
+            api.average_reward(mdp, "uniform").values, best_average_by_linear_program(n, uniform), atol=1e-6
+        )
+        n_classes.add(len(np.unique(best.values.round(6))))
+    assert n_classes >= {1, 2, 3}
 
 
 @pytest.mark.parametrize("seed", range(2))

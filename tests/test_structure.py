@@ -47,7 +47,7 @@ def test_imports_run_down_the_layers():
 
 
 def test_no_module_reads_the_private_attributes_of_another():
-    of_libraries = {"_replace", "_meta"}  # a named tuple's, and the schema of a Dask frame
+    of_libraries = {"_replace", "_meta", "_exit"}  # a named tuple's, the schema of a Dask frame, and os's
     for path, tree in MODULES.items():
         nodes = list(ast.walk(tree))
         own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
@@ -78,6 +78,7 @@ def use_everything(api, **options):
     world = api.worlds.aima_4x3()
     best = api.value_iteration(world, **options)
     api.evaluate(world, dict(best.policy), sweeps=3, **options)
+    api.average_reward(world, **options)
     log = api.sample(world, "uniform", episodes=60, max_steps=30, seed=0, **options)
     rows = log.to_frame().with_columns(at=pl.int_range(pl.len()).over("episode"))
     yield  # logs are built on all the cores

@@ -9,7 +9,7 @@ from ._api.linear import LinearValues, linear_td
 from ._api.logs import Scan, scan
 from ._api.mdp import MDP, EstimatedMDP
 from ._api.results import ActionValues, Estimate, Solution
-from ._api.solving import evaluate, value_iteration
+from ._api.solving import average_reward, evaluate, value_iteration
 from ._api.trust import compare, interval, td_errors
 from ._estimators.features import tiles
 from ._estimators.step_sizes import harmonic
@@ -29,6 +29,7 @@ __all__ = [
     "Solution",
     "adp",
     "aima",
+    "average_reward",
     "compare",
     "direct_utility",
     "elapsed",

@@ -69,6 +69,12 @@ def whole(name: str, value: object, least: int = 0) -> int:
     return int(value)
 
 
+def switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {show(value)}")
+    return bool(value)
+
+
 def instance(name: str, value: object, kind: type[T], described: str) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {described}, not {type(value).__name__}")

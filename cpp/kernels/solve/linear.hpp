@@ -18,13 +18,13 @@ class LinearSolver {
   void begin_component(Index size, Count grace) {
     grace_ = grace;
     slow_batches_ = size > Elimination::largest ? 0 : patience;
-    stalls_ = 0;
     may_factorise_ = true;
   }
 
   // The equations, for the caller to rewrite.
   Matrix& rewrite() {
     is_eliminated_ = false;
+    stalls_ = 0;
     multigrid_.reset();
     core_.reset();
     factors_ = nullptr;

@@ -104,6 +104,12 @@ void PolicySteps::follow(View<double> pay, const Vector<Index>& policy) {
 void PolicySteps::relax(View<double> pay, Vector<double>& value, Vector<Index>& policy, double goal) {
   if (!component_->has_choice() || !linear_.sweeps_suffice()) return;
   const Vector<Index> ending = policy;
+  // From above, wandering looks good until it has been tried. The values of a policy that ends lie below the best.
+  follow(pay, policy);
+  const double rough = std::max(goal / 2, largest_magnitude(chosen_pay_) / 100);
+  for (bool is_below = !has_loops_; !is_below && linear_.sweeps_suffice();) {
+    is_below = linear_.relax(chosen_pay_, value, rough);
+  }
   for (int round = 0; round < 1000 && linear_.sweeps_suffice(); ++round) {
     follow(pay, policy);
     linear_.relax(chosen_pay_, value, goal / 2);

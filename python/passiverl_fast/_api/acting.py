@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,8 +35,8 @@ def sample(
 ) -> Episodes:
     """Episodes of a policy in a model. Episode i depends only on the model, policy, start, seed and i.
 
-    `start` is a state or `{state: probability}`, by default the model's own. `max_steps` cuts episodes off,
-    and is required if the policy may never end.
+    `start` is a state, `{state: probability}` or an array, by default the model's own. `max_steps` cuts episodes off,
+    as a policy's horizon does, and is required if the policy may never end.
     """
     episodes = checks.whole("episodes", episodes)
     with select(backend, threads) as chosen:
@@ -48,13 +47,13 @@ def sample(
 
 def record(
     env: Any,
-    policy: Mapping[Any, Any] | Callable[[Any], Any] | str,
+    policy: Any,
     *,
     episodes: int,
     seed: int | None = None,
     max_steps: int | None = None,
 ) -> Episodes:
-    """Runs a Gymnasium environment under a mapping, a function of the observation, or "uniform".
+    """Runs a Gymnasium environment under a policy as `evaluate` takes it, or a function of the observation.
 
     Discrete and tuple observations become labels, and float arrays a log of vectors for `linear_td`.
     `seed` seeds the first reset. `max_steps` cuts episodes off, as the environment's own time limit does.

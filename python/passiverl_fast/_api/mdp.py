@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _checks as checks
 from .._chain.cutoffs import fit, shared_out
 from .._kernels import Backend, select
-from .._kernels.arrays import Floats, next_states, owners
+from .._kernels.arrays import Floats, Table, next_states, owners
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, UnknownLabel
 from .._labels.roles import listing_roles
@@ -47,8 +47,8 @@ class MDP:
     ) -> MDP:
         """A model with one entry for each outcome, in any order. Repeated outcomes add up.
 
-        A step ends the episode if it is `terminated` or enters a `terminal` state. `start` is a state or
-        `{state: probability}`, by default uniform over the states that have an action.
+        A step ends the episode if it is `terminated` or enters a `terminal` state. `start` is a state,
+        `{state: probability}` or an array, by default uniform over the states that have an action.
         """
         return MDP(build_model(state, action, next_state, probability, reward, terminated, terminal).starting(start))
 
@@ -176,11 +176,13 @@ def counts_of(mdp: EstimatedMDP) -> Counts:
 
 
 def playable(mdp: MDP, backend: Backend) -> Model:
-    """In an estimated model a step into the unknown stays put, as it does within any horizon."""
+    """In an estimated model a step into the unknown stays put, and episodes start as its log's."""
     if isinstance(mdp, EstimatedMDP):
-        return Model(
-            mdp.states, mdp._counts.actions, fit(mdp._counts, 1.0, backend, has_horizon=True, tails=False).table
-        )
+        table = fit(mdp._counts, 1.0, backend, has_horizon=True, tails=False).table
+        starts = mdp._counts.by_state.starts * (np.diff(table.first_pair) > 0)
+        codes = np.flatnonzero(starts).astype(np.int32)
+        start = Table.lottery(codes, starts[codes].astype(np.float64)) if len(codes) else None
+        return Model(mdp.states, mdp._counts.actions, table, start)
     return model_of(mdp)
 
 

@@ -18,6 +18,7 @@ from .._labels.labels import Label, Labels, UnknownLabel
 from .._log.counts import StateCounts
 from .._model.assembly import Model
 from .._model.policy import Policy
+from .._model.schedules import Schedule
 from .._present import tables
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Result(ReadOnly):
         """Draws the values on Matplotlib axes, which it returns. `interval` is what `interval` returned."""
         from .._present.drawing import plot_values
 
-        policy = getattr(self, "policy", None)
+        policy = self._first_rule()
         return plot_values(
             self.states,
             self.values,
@@ -94,6 +95,9 @@ class Result(ReadOnly):
     def _numbers(self) -> dict[str, Array]:
         return {"value": self.values}
 
+    def _first_rule(self) -> Policy | None:
+        return None
+
     def _action_columns(self) -> list[pl.Series]:
         return []
 
@@ -101,7 +105,7 @@ class Result(ReadOnly):
         return f"{self.method}, gamma {self.gamma:.12g}"
 
     def _rows(self) -> list[list[str]]:
-        numbers, policy = self._numbers(), getattr(self, "policy", None)
+        numbers, policy = self._numbers(), self._first_rule()
 
         def cells(code: int) -> list[str]:
             state = self.states[code]
@@ -169,18 +173,22 @@ def reasons_of(result: Result) -> Sequence[Reason]:
 class Control(Result):
     """Values with a policy, and values for actions."""
 
-    policy: Policy
+    policy: Any  # a mapping or, with a horizon, one for each step
+
+    def _first_rule(self) -> Policy:
+        rule: Policy = self.policy[0] if isinstance(self.policy, Schedule) else self.policy
+        return rule
 
     def _action_columns(self) -> list[pl.Series]:
-        return label_columns("action", self.policy.actions, self.policy.single_actions())
+        return label_columns("action", self._first_rule().actions, self._first_rule().single_actions())
 
     def _pair(self, table: Table, state: Label, action: Label) -> int:
-        return table.find_pair(self.states.code(state), self.policy.actions.code(action, "action"))
+        return table.find_pair(self.states.code(state), self._first_rule().actions.code(action, "action"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Control):
-    """A model's values, each within `error_bound` of the truth. With `sweeps` there is no bound, and it is None.
+    """A model's values, each within `error_bound` of the truth. With `sweeps` or `horizon` it is None.
 
     `visits` and `extrapolated` are as for an `Estimate` if the model was estimated, and None otherwise.
     """
@@ -189,11 +197,32 @@ class Solution(Control):
     visits: Integers | None
     extrapolated: Floats | None
     _table: Table
-    _ahead: Floats  # the values that the last backup looked ahead to
+    _ahead: Floats | None  # the values that the last backup looked ahead to
     _step_gamma: float  # the discount that goes with the table
+    horizon: int | None = None
+    sweeps: int | None = None
+    history: pl.DataFrame | None = None
+
+    def _title(self) -> str:
+        if self.method == "average_reward":
+            return "average_reward per step"
+        steps = f", horizon {self.horizon:,}" if self.horizon else ""
+        return super()._title() + (steps if self.sweeps is None else f", after {tables.counted(self.sweeps, 'sweep')}")
+
+    def _notes(self) -> list[str]:
+        notes = ["The actions are those of the first step; policy[t] has step t's."] * bool(self.horizon)
+        if self.sweeps is not None and self.method == "value_iteration":
+            notes.append(
+                "This is an iterate, which the policy need not earn; horizon= gives a policy for that many steps."
+            )
+        if self.visits is not None and self.method != "evaluate":
+            notes.append("This is the optimum of the counts, which favours actions that were lucky; use improve(log).")
+        return notes + super()._notes()
 
     def q(self, state: Label, action: Label) -> float:
         """The value of taking the action once and then following the policy."""
+        if self._ahead is None:
+            raise TypeError("one action does not change a long-run average, so average_reward has no q")
         pair = self._pair(self._table, state, action)
         if pair < 0 and self.visits is None:
             raise UnknownLabel(f"state {show(state)} has no action {show(action)}")

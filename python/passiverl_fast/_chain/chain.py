@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from .._kernels import Backend
 from .._kernels.arrays import Choices, Codes, Flags, Floats, Integers, Table, share_of, sums
 from .._labels.labels import Labels
 from .._log.conventions import Conventions, accrued
+from .._model.bellman import Solved
 from .._model.policy import every_pair
-from .._model.solving import Solved, solve, sweep
+from .._model.solving import solve, sweep
 from .._model.tables import merge_outcomes
 from .open_steps import OpenSteps
 from .windows import Windows
@@ -155,7 +156,12 @@ class Chain:
         discount = 1.0 if self.discount is None else self.discount
         return self.solvable(self.step_gamma * discount * share * amount, discount * (1 - share))
 
-    def doubts(self, choices: Choices | None, values: Floats, sweeps: int | None = None) -> Doubts:
+    @property
+    def has_unknowns(self) -> bool:
+        return self.lost is not None or self.windows is not None
+
+    def doubts(self, choices: Any, values: Floats, sweeps: int | None = None) -> Doubts:
+        """With `sweeps`, there may be choices for each step."""
         extrapolated = None
         if self.lost is not None and sweeps is None:
             extrapolated = self._solve(self._paid_on_first(self.lost, 1.0), choices).values.clip(0, 1)

@@ -12,6 +12,7 @@ import click
 
 from .. import __version__
 from .._errors import InputWarning
+from .._kernels.sparse_lu import abandoned
 from .demo import demo
 from .errors import is_closed_pipe, one_line
 from .estimate import estimate
@@ -59,10 +60,17 @@ def _drop_output() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
+    status = _run(sys.argv[1:] if arguments is None else arguments)
+    if status == INTERRUPTED and arguments is None and abandoned():
+        os._exit(status)
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):
             warnings.showwarning = _show_warning
-            with passiverl.make_context("passiverl", list(sys.argv[1:] if arguments is None else arguments)) as context:
+            with passiverl.make_context("passiverl", list(arguments)) as context:
                 passiverl.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -7,12 +7,12 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import evaluate, value_iteration
+from .. import average_reward, evaluate, value_iteration
 from .._api.mdp import model_of
 from .._present.tables import counted
 from .files import Files
 from .models import MODELS_HELP, files_among, load_model, model_options
-from .options import gamma_option, output_option, plot_option
+from .options import gamma_option, output_option, plot_option, refuse_given
 from .policies import given_policy, policy_name
 from .report import progress, report
 
@@ -21,7 +21,9 @@ from .report import progress, report
 @model_options
 @gamma_option
 @click.option("--tol", metavar="X", type=click.FloatRange(0, min_open=True), help="The largest error to accept.")
-@click.option("--sweeps", metavar="N", type=click.IntRange(0), help="Give the values of this many steps.")
+@click.option("--sweeps", metavar="N", type=click.IntRange(0), help="Give the textbook's iterate after this many.")
+@click.option("--horizon", metavar="N", type=click.IntRange(1), help="Count only this many steps.")
+@click.option("--average", is_flag=True, help="Give the long-run reward per step.")
 @output_option
 @plot_option
 def solve(
@@ -30,6 +32,8 @@ def solve(
     gamma: float,
     tol: float | None,
     sweeps: int | None,
+    horizon: int | None,
+    average: bool,
     output: str | None,
     plot: str | None,
     **flags: Any,
@@ -41,7 +45,10 @@ def solve(
       passiverl solve aima_4x3 --plot world.png
       passiverl solve FrozenLake-v1 --gamma 0.99 --output policy.csv
       passiverl solve outcomes.csv --probability p --terminal won,lost
+      passiverl solve FrozenLake-v1 --horizon 100
     """
+    if average:
+        refuse_given("does not go with --average", gamma=None if gamma == 1 else gamma, sweeps=sweeps, horizon=horizon)
     files = Files(files_among(source, policy), output, plot)
     with progress() as doing:
         doing("Reading")
@@ -49,21 +56,36 @@ def solve(
         mdp = model.mdp
         start = model_of(mdp).starting(model.start).start_lottery()
         doing("Solving")
-        if policy == "best":
-            solution = value_iteration(mdp, gamma=gamma, tol=tol, sweeps=sweeps)
+        followed = None if policy == "best" else given_policy(policy, mdp)
+        if average:
+            solution = average_reward(mdp, followed, tol=tol)
+        elif followed is None:
+            solution = value_iteration(mdp, gamma=gamma, tol=tol, sweeps=sweeps, horizon=horizon)
         else:
-            solution = evaluate(mdp, given_policy(policy, mdp), gamma=gamma, tol=tol, sweeps=sweeps)
+            solution = evaluate(mdp, followed, gamma=gamma, tol=tol, sweeps=sweeps, horizon=horizon)
         doing("Writing")
         frame = solution.to_frame()
         files.write(frame, solution.plot)
 
-    accuracy = f"proven to within {solution.error_bound:.2g}" if sweeps is None else f"over {counted(sweeps, 'step')}"
+    if solution.error_bound is not None:
+        accuracy = f"proven to within {solution.error_bound:.2g}"
+    else:
+        accuracy = f"over {counted(horizon, 'step')}" if horizon else f"after {counted(sweeps or 0, 'sweep')}"
     where = "from the start" if len(start.target) == 1 else f"over {len(start.target):,} starting states"
+    mean = np.average(solution.values[start.target], weights=start.weight)
     summary = [
         model.describe(),
-        f"Values of {policy_name(policy)} at gamma {gamma:.12g}, {accuracy}.",
-        f"Expected total {where}: {np.average(solution.values[start.target], weights=start.weight):.6g}.",
+        f"Reward per step of {policy_name(policy)} in the long run, {accuracy}."
+        if average
+        else f"Values of {policy_name(policy)} at gamma {gamma:.12g}, {accuracy}.",
+        f"Expected {'average' if average else 'total'} {where}: {mean:.6g}.",
     ]
-    if model.time_limit and sweeps is None:
-        summary.append(f"The time limit is no part of the model; --sweeps {model.time_limit} gives the values with it.")
+    if followed is None and horizon:
+        summary.append("The actions are those of the first step; later steps may take others.")
+    elif followed is None and sweeps is not None:
+        summary.append("The actions are greedy, and need not earn these values; --horizon solves for that many steps.")
+    elif model.time_limit and solution.error_bound is not None and not average:
+        summary.append(
+            f"The time limit is no part of the model; --horizon {model.time_limit} gives the values with it."
+        )
     report(summary, frame, frame.get_column_index("value"), files, digits=6)

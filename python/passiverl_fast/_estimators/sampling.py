@@ -12,9 +12,10 @@ from .._kernels import Backend
 from .._kernels.arrays import NO_LIMIT, Choices, Flags, Simulation, Steps
 from .._kernels.machine import free_memory
 from .._kernels.sparse_lu import factorise
-from .._log.data import LogData
+from .._log.data import LogData, recode_states
 from .._model.assembly import Model
 from .._model.policy import read_policy
+from .._model.schedules import Schedule, read_schedule, unrolled
 
 BYTES_PER_STEP = 20
 BYTES_PER_EPISODE = 20 + BYTES_PER_STEP
@@ -55,9 +56,19 @@ def mean_length(simulation: Simulation, backend: Backend) -> float:
     return float(np.average(lengths[start.target], weights=start.weight))
 
 
+def _by_schedule(
+    model: Model, schedule: Schedule, episodes: int, seed: int | None, steps: int, backend: Backend
+) -> LogData:
+    chain, state = unrolled(model, read_schedule(schedule, model, steps))
+    log = sample(chain, None, episodes, seed, steps, backend)
+    return LogData(recode_states(log.steps, state, len(model.states)), model.states, model.actions)
+
+
 def sample(
     model: Model, policy: Any, episodes: int, seed: int | None, max_steps: int | None, backend: Backend
 ) -> LogData:
+    if isinstance(policy, Schedule):
+        return _by_schedule(model, policy, episodes, seed, min(step_cap(max_steps), len(policy)), backend)
     checks.room_for(BYTES_PER_EPISODE * episodes, f"{episodes:,} episodes")
     simulation = simulation_of(model, policy, seed, max_steps)
     if max_steps is None:

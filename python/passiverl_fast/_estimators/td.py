@@ -43,6 +43,12 @@ class Learned:
 
 def before_learning(initial: Any) -> Learned:
     """From a number, `{state: value}` or "first_reward"."""
+    if isinstance(initial, Mapping):  # as the values of an earlier estimate may be
+        initial = {
+            state: value
+            for state, value in initial.items()
+            if not (isinstance(value, float | np.floating) and np.isnan(value))
+        }
     named = encode("initial", list(initial) if isinstance(initial, Mapping) else []).complete("initial")
     values, default = np.zeros(len(named)), 0.0
     if isinstance(initial, Mapping):

@@ -12,27 +12,37 @@ from .. import _checks as checks
 from .._checks import show
 from .._labels.labels import UnknownLabel
 from .._model.chances import is_distribution
+from .._model.schedules import Schedule
 from .sources import as_state
 
 # In an environment with no time limit, an episode this long is taken to be endless.
 PATIENCE = 1_000_000
 
 
-def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
+def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any, int], Any]:
+    """From an observation, its state and the step's number, to an action."""
     if isinstance(policy, str) and policy == "uniform":
         env.action_space.seed(random.getrandbits(63))
-        return lambda observation, state: env.action_space.sample()
-    if callable(policy):
-        return lambda observation, state: policy(observation)
-    checks.instance("policy", policy, Mapping, 'a mapping, a function of the observation or "uniform"')  # type: ignore[type-abstract]
+        return lambda observation, state, step: env.action_space.sample()
+    if isinstance(policy, list | tuple | np.ndarray):
+        first_state, first_action = (int(getattr(s, "start", 0)) for s in (env.observation_space, env.action_space))
+        rows = [dict(enumerate(row, first_action)) if np.ndim(row) else row for row in policy]
+        policy = dict(enumerate(rows, first_state))
+    if not (callable(policy) or isinstance(policy, Schedule)):
+        checks.instance("policy", policy, Mapping, 'a mapping, an array, a function of the observation or "uniform"')  # type: ignore[type-abstract]
 
-    def look_up(observation: Any, state: Any) -> Any:
+    def entry_for(observation: Any, state: Any, step: int) -> Any:
+        if callable(policy):
+            return policy(observation)
         if isinstance(state, np.ndarray):
             raise TypeError("the observations are float vectors, so the policy must be a function")
         try:
-            entry = policy[state]
+            return (policy[step] if isinstance(policy, Schedule) else policy)[state]
         except KeyError:
             raise UnknownLabel(f"the policy has no action for state {show(state)}") from None
+
+    def look_up(observation: Any, state: Any, step: int) -> Any:
+        entry = entry_for(observation, state, step)
         if not isinstance(entry, Mapping):
             return entry
         chances = [float(chance) for chance in entry.values()]
@@ -47,7 +57,7 @@ def _actor(env: Any, policy: Any, random: Random) -> Callable[[Any, Any], Any]:
 
 def recorded_columns(
     env: Any,
-    policy: Mapping[Any, Any] | Callable[[Any], Any] | str,
+    policy: Any,
     episodes: int,
     seed: int | None,
     max_steps: int | None,
@@ -57,6 +67,8 @@ def recorded_columns(
         raise TypeError(f"env must be a single Gymnasium environment, not {type(env).__name__}")
     checks.room_for(200 * checks.whole("episodes", episodes, 1), f"{episodes:,} episodes")
     limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
+    if isinstance(policy, Schedule):
+        limit = min(limit or len(policy), len(policy))
     act = _actor(env, policy, Random(checks.seed_of(seed)))
     is_limited = limit or getattr(getattr(env, "spec", None), "max_episode_steps", None)
     rows = []
@@ -64,7 +76,7 @@ def recorded_columns(
         observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
         state, steps, is_over = as_state(observation), 0, False
         while not is_over:
-            action = act(observation, state)
+            action = act(observation, state, steps)
             observation, reward, terminated, truncated, _ = env.step(action)
             steps += 1
             if not is_limited and steps > PATIENCE:

@@ -138,7 +138,11 @@ def _checked(model: Model) -> Model:
 
 
 def _lottery(start: Any, states: Labels, table: Table) -> Table:
-    """From a state, or `{state: probability}`."""
+    """From a state, `{state: probability}`, or an array with each state's probability."""
+    if isinstance(start, list | np.ndarray) and np.ndim(start) == 1:
+        if len(start) != len(states):
+            raise ValueError(f"start has {len(start):,} probabilities, but the model has {len(states):,} states")
+        start = {state: chance for state, chance in zip(states, start, strict=True) if chance != 0}
     chances = start if isinstance(start, Mapping) else {states[states.code(start)]: 1.0}
     labels = list(chances)
     codes = np.array([states.code(label) for label in labels], np.int32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
@@ -30,11 +30,16 @@ def every_pair(table: Table, chance: Floats) -> Choices:
 class Policy(Mapping[Label, Any]):
     """A read-only mapping from each state that has an action to that action, or to `{action: probability}`."""
 
-    def __init__(self, states: Labels, actions: Labels, action_of_pair: Codes, chosen: Choices | Codes) -> None:
+    def __init__(
+        self, states: Labels, actions: Labels, action_of_pair: Codes, chosen: Choices | Codes | Callable[[], Codes]
+    ) -> None:
+        """`chosen` may be each state's pair, or a function that finds those when they are first needed."""
         self.states, self.actions, self.action_of_pair, self._chosen = states, actions, action_of_pair, chosen
 
     @cached_property
     def choices(self) -> Choices:
+        if callable(self._chosen):
+            self._chosen = self._chosen()[: len(self.states)]
         return self._chosen if isinstance(self._chosen, Choices) else choices_of_pairs(self._chosen)
 
     @cached_property
@@ -85,8 +90,10 @@ def read_policy(policy: Any, states: Labels, actions: Labels, table: Table) -> C
     if isinstance(policy, str) and policy == "uniform":
         sizes = np.diff(table.first_pair)
         return every_pair(table, 1 / np.repeat(sizes, sizes))
-    state, action, action_labels, chance = _entries({} if policy is None else policy, states, actions)
     sizes = np.diff(table.first_pair)
+    state, action, action_labels, chance = _entries(
+        {} if policy is None else policy, states, actions, np.flatnonzero(sizes)
+    )
     if not (matters := sizes[state] > 0).all():
         state, action, chance = state[matters], action[matters], chance[matters]
     _check_chances(state, chance, states)
@@ -130,16 +137,20 @@ def _check_chances(state: Codes, chance: Floats, states: Labels) -> None:
     chance /= totals
 
 
-def _entries(policy: Any, states: Labels, actions: Labels) -> tuple[Codes, Array, Labels, Floats]:
+def _entries(policy: Any, states: Labels, actions: Labels, acting: Array) -> tuple[Codes, Array, Labels, Floats]:
     """A state, an action as a code among some labels, and a chance for each entry of a policy."""
     if isinstance(policy, Policy):  # that of another model, which may have more states
         first, pair, chance = policy.choices
         state = states.find_all(policy.states)[owners(first)]
         return state[state >= 0], policy.action_of_pair[pair][state >= 0], policy.actions, chance[state >= 0]
+    if callable(policy) and not isinstance(policy, Mapping):
+        policy = {state: policy(state) for state in states.take(acting)}
     if isinstance(policy, Mapping):
         return _mapping_entries(policy, states)
     if isinstance(policy, str | bytes | set) or not isinstance(policy, Sized) or getattr(policy, "ndim", 1) == 0:
-        raise TypeError(f'policy must be a mapping, an array or "uniform", not {show(policy)}')
+        raise TypeError(f'policy must be a mapping, a function of the state, an array or "uniform", not {show(policy)}')
+    if len(policy) and isinstance(policy, Sequence) and isinstance(policy[0], Policy):
+        raise TypeError("this call takes one rule for all steps, not a rule for each; give policy[0], or another one")
     if len(policy) != len(states):
         raise ValueError(f"the policy has {len(policy):,} entries, but the model has {len(states):,} states")
     everyone = np.arange(len(states), dtype=np.int32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from .._kernels.arrays import Choices, Codes, Floats, Table
 from .._kernels.protocol import BALANCED_LOOP, BOTH_INFINITIES
 from .._kernels.sparse_lu import factorise
 from .._labels.labels import Labels
+from .bellman import Solved
+from .near_ties import solve_between
 
 NO_LIMIT_BECAUSE = {
     BALANCED_LOOP: "they lie on a loop that pays both ways with a mean of zero, to within rounding",
@@ -19,10 +21,32 @@ NO_LIMIT_BECAUSE = {
 }
 
 
-class Solved(NamedTuple):
-    values: Floats
-    pairs: Codes
-    error_bound: float
+def _scale(table: Table, values: Floats) -> float:
+    return float(max(abs(values).max(initial=0, where=np.isfinite(values)), abs(table.reward).max(initial=0)))
+
+
+def default_tolerance(scale: float) -> float:
+    return min(1e-8 * scale, 1e-6)
+
+
+def proven(solved: Solved, table: Table, tol: float | None, *, has_gamma: bool) -> Solved:
+    """An error if the bound is too wide."""
+    bound = solved.error_bound
+    if bound <= (1e-4 * _scale(table, solved.values) if tol is None else tol):
+        return solved
+    if np.isfinite(bound):
+        asked = "1e-4 of their scale" if tol is None else f"tol={tol:g}"
+        raise Unproven(
+            "the values can be proven only to within {:.3g} in float64, not {}; give a larger {tol}"
+            + " or a smaller {gamma}" * has_gamma,
+            bound,
+            asked,
+        )
+    if _scale(table, solved.values) > 1e150:
+        raise Unproven("the values overflow float64; scale the rewards down")
+    raise Unproven(
+        "the values cannot be proven in float64, as episodes last too long" + "; use a smaller {gamma}" * has_gamma
+    )
 
 
 def solve(
@@ -38,30 +62,38 @@ def solve(
             states.listing(undefined[undefined < len(states)]),
             NO_LIMIT_BECAUSE[why],
         )
-    if tol is not None and bound <= tol:
-        return Solved(values, pairs, bound)
-    scale = float(abs(values).max(initial=0, where=np.isfinite(values)))
-    if tol is None and (bound <= 1e-4 * scale or bound <= 1e-4 * abs(table.reward).max(initial=0)):
-        return Solved(values, pairs, bound)
-    if np.isfinite(bound):
-        asked = "1e-4 of their scale" if tol is None else f"tol={tol:g}"
-        raise Unproven(
-            "the values can be proven only to within {:.3g} in float64, not {};"
-            " give a larger {tol} or a smaller {gamma}",
-            bound,
-            asked,
-        )
-    raise Unproven(
-        "the values cannot be proven to any accuracy in float64: they overflow, or episodes last too long;"
-        " scale the rewards down or use a smaller {gamma}"
-    )
+    solved = Solved(values, pairs, bound)
+    if bound <= (tol or default_tolerance(float(abs(values).max(initial=0, where=np.isfinite(values))))):
+        return solved
+    wanted = tol or default_tolerance(_scale(table, values))
+    if bound > wanted and gamma == 1 and choices is None and table.has_choice() and (table.reward == 0).any():
+        between = solve_between(table, wanted, backend)
+        solved = between if between is not None and not between.error_bound >= bound else solved
+    return proven(solved, table, tol, has_gamma=True)
 
 
 def sweep(
-    table: Table, choices: Choices | None, gamma: float, sweeps: int, backend: Backend
+    table: Table, choices: Choices | Sequence[Choices] | None, gamma: float, sweeps: int, backend: Backend
 ) -> tuple[Floats, Floats, Codes]:
-    """The values after that many sweeps from zero, those a sweep earlier, and the last sweep's best pairs."""
-    values, earlier, pairs = backend.kernels.sweep(table, choices, gamma, None, sweeps, backend.threads)
+    """The values after that many sweeps from zero, those a sweep earlier, and the last sweep's best pairs.
+
+    A list has the choices of each step, of which the last is swept first.
+    """
+    if choices is None or isinstance(choices, Choices):
+        values, earlier, pairs = backend.kernels.sweep(table, choices, gamma, None, sweeps, backend.threads)
+    else:
+        values, earlier, pairs = backend.kernels.sweep(table, None, gamma, None, 0, backend.threads)
+        for rule in reversed(choices[:sweeps]):
+            values, earlier, pairs = backend.kernels.sweep(table, rule, gamma, values, 1, backend.threads)
     if not np.isfinite(values).all():
         raise Unproven("the values overflow float64; scale the rewards down")
     return values, earlier, pairs
+
+
+def each_sweep(table: Table, choices: Choices | None, gamma: float, sweeps: int, backend: Backend) -> Floats:
+    """A row of values for each."""
+    rows, values = np.zeros((sweeps, table.n_states)), None
+    for row in rows:
+        values, _, _ = backend.kernels.sweep(table, choices, gamma, values, 1, backend.threads)
+        row[:] = values
+    return rows

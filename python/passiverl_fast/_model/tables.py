@@ -1,11 +1,24 @@
-"""Putting outcomes in the order of a `Table`, and merging those that are alike."""
+"""Putting outcomes in the order of a `Table`, and making one table from another."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from .._kernels import building
-from .._kernels.arrays import MAX_CODES, Array, Codes, Floats, Integers, Table, offsets_of, owners, sums
+from .._kernels.arrays import (
+    MAX_CODES,
+    Array,
+    Choices,
+    Codes,
+    Flags,
+    Floats,
+    Integers,
+    Table,
+    items_of_runs,
+    offsets_of,
+    owners,
+    sums,
+)
 
 
 def group_by_pair(
@@ -57,3 +70,38 @@ def weighted_means(bins: Codes, weight: Floats, numbers: Floats) -> Floats:
     total = sums(bins, weight)
     example = numbers[building.first_rows(bins, len(total))]
     return np.asarray(example + sums(bins, weight * (numbers - example[bins])) / total)
+
+
+def _outcomes_of(table: Table, pairs: Array) -> tuple[Codes, Integers]:
+    """Where each of those pairs' outcomes would begin, were they laid end to end, and which they are."""
+    offsets = offsets_of(np.diff(table.first_outcome)[pairs])
+    return offsets, items_of_runs(table.first_outcome[pairs].astype(np.int64), offsets)
+
+
+def tabulate_pairs(table: Table, owner: Codes, keep: Flags, stopping: Codes, pay: Floats) -> tuple[Table, Integers]:
+    """The marked pairs under new owners, and for each `stopping` state one more that ends and is paid.
+
+    Also returns each pair's number before, or -1.
+    """
+    n_pairs, extra = len(table.action), np.arange(1, len(stopping) + 1, dtype=np.int32)
+    longer = table._replace(first_outcome=np.append(table.first_outcome, table.first_outcome[-1] + extra))
+    listed = np.append(np.flatnonzero(keep), n_pairs - 1 + extra)
+    first_pair, order = building.group_rows(np.append(owner[keep], stopping).astype(np.int32), table.n_states)
+    pairs: Array = listed[order]
+    first_outcome, rows = _outcomes_of(longer, pairs)
+    columns = (table.target, -extra.clip(max=1)), (table.weight, np.ones(len(extra))), (table.reward, pay)
+    joined: list[Array] = [np.append(*parts)[rows] for parts in columns]
+    tabulated = Table(first_pair.astype(np.int32), pairs.astype(np.int32), first_outcome, *joined)
+    return tabulated, np.where(pairs < n_pairs, pairs, -1)
+
+
+def mixed(table: Table, choices: Choices) -> Table:
+    """A policy's chain, with one pair for each state that has a choice."""
+    first_outcome, rows = _outcomes_of(table, choices.pair)
+    share = np.repeat(choices.chance / table.pair_sums(table.weight)[choices.pair], np.diff(first_outcome))
+    acts = np.diff(choices.first) > 0
+    first_outcome = first_outcome[choices.first[np.append(acts, True)]]
+    action = np.zeros(len(first_outcome) - 1, np.int32)
+    return Table(
+        offsets_of(acts), action, first_outcome, table.target[rows], share * table.weight[rows], table.reward[rows]
+    )
