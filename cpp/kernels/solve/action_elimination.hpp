@@ -15,10 +15,13 @@ class ActionElimination {
         due_(problem.n_pairs() / block_ + problem.n_states() + 1, 0.0) {
     const auto any_ends = [&](Count begin, Count end) {
       Index bits = 0;
-      for (Count k = begin; k < end; ++k) bits |= problem.target[k];
+      for (Count pair = begin; pair < end; ++pair) {
+        const View<Index> targets = problem.targets(static_cast<Index>(pair));
+        for (const Index target : targets.subspan(problem.run.empty() ? 0 : problem.run[pair])) bits |= target;
+      }
       return Index{ends(bits)};
     };
-    first_slot_ = -team.reduce(length(problem.target), 1 << 17, Index{0}, any_ends, std::bit_or{});
+    first_slot_ = -team.reduce(problem.n_pairs(), 1 << 14, Index{0}, any_ends, std::bit_or{});
   }
 
   // To be called whenever the values have changed.

@@ -35,11 +35,18 @@ class ComponentSolver {
         unsolved_(problem.n_states()) {}
 
   std::optional<Solution> solve() {
-    const bool is_finite = visit_components(problem_, problem_.target, context_.team, [&](std::span<Index> members) {
-      const bool solved = members.size() == 1 ? solve_lone_state(members[0]) : solve_component(members);
-      unsolved_ -= length(members);
-      return solved;
-    });
+    const Mask unpaid = never_paid(problem_, context_.team);
+    for (Index s = 0; s < length(unpaid); ++s) {
+      const bool is_settled = unpaid[s] & (problem_.first_pair[s] < problem_.first_pair[s + 1]);
+      solution_.policy[s] = is_settled ? problem_.first_pair[s] : no_pair;
+      unsolved_ -= unpaid[s];
+    }
+    const bool is_finite =
+        visit_components(problem_, problem_.target, unpaid, context_.team, [&](std::span<Index> members) {
+          const bool solved = members.size() == 1 ? solve_lone_state(members[0]) : solve_component(members);
+          unsolved_ -= length(members);
+          return solved;
+        });
     if (!is_finite) return std::nullopt;
     const double largest = largest_magnitude(bound_.states());
     // Rounding the sums of the bounds, and underflow, can each lose a little in every state.
@@ -100,6 +107,9 @@ class ComponentSolver {
   }
 
   bool solve_component(std::span<Index> members) {
+    if (!tools_) tools_.emplace(problem_, solution_, context_);
+    tools_->component.states.assign(members.begin(), members.end());
+    sort(members, tools_->spare);
     double inherited = 0;
     bool is_paid = false;
     for (const Index s : members) {
@@ -127,10 +137,7 @@ class ComponentSolver {
 
   // Returns the limit on the error, if the values outside are taken as exact.
   std::optional<double> solve_paid(std::span<Index> members, double budget) {
-    if (!tools_) tools_.emplace(problem_, solution_, context_);
     auto& [reader, proof, method, component, spare] = *tools_;
-    component.states.assign(members.begin(), members.end());
-    sort(members, spare);
     reader.open(members);
     if (problem_.gamma == 1 && reader.reaches_best_exit(solution_.policy)) {
       for (const Index s : members) solution_.value[s] = reader.best_exit().worth;

@@ -30,7 +30,7 @@ Components find_components(const Problem& problem, View<Index> target, Team& tea
   const Index n = problem.n_states();
   Components found{Vector<Index>(n), {}};
   Index count = 0;
-  visit_components(problem, target, team, [&](std::span<Index> members) {
+  visit_components(problem, target, {}, team, [&](std::span<Index> members) {
     for (const Index s : members) found.of[s] = count;
     ++count;
     return true;
@@ -48,6 +48,36 @@ Vector<Index> marked_states(const Mask& marked) {
     if (marked[s]) states.push_back(s);
   }
   return states;
+}
+
+// The passes have no branch to mispredict, which makes each about ten times as fast as a search.
+Mask never_paid(const Problem& problem, Team& team) {
+  const Index n = problem.n_states();
+  Index paying = 0;
+  for (Index pair = 0; pair < problem.n_pairs(); pair += 16) paying += problem.pay[pair].size != 0;
+  if (16 * Count{paying} > problem.n_pairs() / 16) return {};
+
+  // From the last outcome to the first, as states tend to lead to later ones.
+  Vector<Index> source(problem.target.size() + 1, 0);
+  for (Index s = 1; s < n; ++s) ++source[problem.first_outcome[problem.first_pair[s]]];
+  accumulate(source);
+  PaddedValues<std::uint8_t> is_paid(n);
+  for (Index pair = 0; pair < problem.n_pairs(); ++pair) {
+    if (problem.pay[pair].size != 0) is_paid[source[problem.first_outcome[pair]]] = 1;
+  }
+  for (Count passes = 0, before = -1; passes < 10; ++passes) {
+    team.check();
+    std::uint8_t* paid = is_paid.data();
+    const Index *from = source.data(), *to = problem.target.data();
+    for (Count k = length(problem.target); k-- > 0;) paid[from[k]] |= paid[value_slot(to[k])];
+    const Count now = std::ranges::count(is_paid.states(), 1);
+    if (now > n / 2 || (passes > 0 && now - before > n / 16)) break;
+    if (std::exchange(before, now) < now) continue;
+    Mask unpaid(n);
+    for (Index s = 0; s < n; ++s) unpaid[s] = !paid[s];
+    return unpaid;
+  }
+  return {};
 }
 
 Mask can_end(const Problem& problem, Team& team) {

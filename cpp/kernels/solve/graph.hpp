@@ -55,8 +55,9 @@ inline View<Index> successors(const Problem& problem, View<Index> target, Index 
 // The members are in the order in which the search left them.
 // `target` stands in for the problem's own targets; its negative entries are no edges. This is Tarjan's algorithm,
 // with a stack of its own because a model may be millions of states deep.
+// The `settled` states, if any are marked, are passed over.
 template <class Visit>
-bool visit_components(const Problem& problem, View<Index> target, Team& team, const Visit& visit) {
+bool visit_components(const Problem& problem, View<Index> target, const Mask& settled, Team& team, const Visit& visit) {
   struct Frame {
     const Index *edge, *end;
     Index state, low;
@@ -65,6 +66,7 @@ bool visit_components(const Problem& problem, View<Index> target, Team& team, co
   Vector<Index> places(problem.n_states() + 1, unseen), finished(problem.n_states());
   places[0] = done;  // for endings
   Index* place = places.data() + 1;
+  for (Count s = 0; s < length(settled); ++s) place[s] = settled[s] ? done : unseen;
   Index n_open = 0, n_finished = 0;
   Vector<Frame> frames;
   CancellationPoll poll(team);
@@ -114,6 +116,9 @@ struct Components {
 Components find_components(const Problem& problem, View<Index> target, Team& team);
 
 Vector<Index> marked_states(const Mask& marked);
+
+// The states from which nothing is ever paid, if they are most and a few passes find them. Otherwise empty.
+Mask never_paid(const Problem& problem, Team& team);
 
 // Whether each state has a way to an ending step.
 Mask can_end(const Problem& problem, Team& team);

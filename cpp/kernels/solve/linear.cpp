@@ -112,6 +112,15 @@ bool LinearSolver::solve_part(const Matrix& matrix, View<double> b, std::span<do
     }
     return true;
   }
+  // What is left after substitution may well be easy.
+  for (double allowed = infinity; &matrix != &matrix_ && core_sweeps_pay_;) {
+    context_.team.check();
+    sweep(matrix, b, x);
+    const Change change = sweep(matrix, b, x);
+    if (change.largest <= std::max(goal, 2 * rounding_floor(x))) return true;
+    core_sweeps_pay_ = change.total < allowed;
+    allowed = change.total / 2;
+  }
   const Vector<double> start(x.begin(), x.end());
   if (iterate(matrix, b, x, goal)) return true;
 

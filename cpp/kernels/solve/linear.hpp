@@ -19,6 +19,7 @@ class LinearSolver {
     grace_ = grace;
     slow_batches_ = size > Elimination::largest ? 0 : patience;
     may_factorise_ = true;
+    core_sweeps_pay_ = true;
   }
 
   // The equations, for the caller to rewrite.
@@ -53,7 +54,7 @@ class LinearSolver {
   Matrix matrix_;
   Count grace_ = 0;
   int slow_batches_ = 0, stalls_ = 0;
-  bool is_eliminated_ = false, may_factorise_ = true;
+  bool is_eliminated_ = false, may_factorise_ = true, core_sweeps_pay_ = true;
   std::optional<CoreStates> core_;
   Elimination elimination_;
   std::optional<Multigrid> multigrid_;

@@ -126,7 +126,8 @@ bool FastMixing::correct(Values& value, double size, double reduction) {
 // The same by generalised conjugate residuals, on the problem's own rows. The first direction is the constant.
 bool FastMixing::correct_by_krylov(const Vector<Index>& policy, Values& value, double size, double reduction) {
   const Index n = problem_.n_states();
-  const Count grain = 1 + (Count{1} << 15) * n / (first_.back() + 1);
+  // One part a thread, so that its rows stay in that thread's cache.
+  const Count grain = 1 + n / team_.parts(first_.back(), 1 << 15);
   Values padded(n);
   const auto apply = [&](View<double> move, std::span<double> effect) {
     std::ranges::copy(move, padded.data());

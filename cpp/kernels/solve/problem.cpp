@@ -46,7 +46,8 @@ Index length_of_run(View<Index> targets) {
       if (differs) break;
     }
   });
-  return k;
+  while (k > 0 && k < length(targets) && targets[k] == targets[0] + k) ++k;
+  return k / lanes * lanes;
 }
 
 void find_run(Problem& problem, Index pair) {
@@ -63,6 +64,7 @@ LongSum sum_long_row(const Problem& problem, Index pair, const double* value, do
   const Index *target = problem.targets(pair).data(), n = static_cast<Index>(problem.targets(pair).size());
   const Index run = problem.run.empty() ? 0 : problem.run[pair];
   const double* weight = problem.weight.data() + problem.first_outcome[pair];
+  const auto room = static_cast<Index>(problem.weight.data() + problem.weight.size() - weight);
   LongSum sum{};
   with_wide_vectors([&] {
     Lanes change{}, magnitude{};
@@ -72,7 +74,10 @@ LongSum sum_long_row(const Problem& problem, Index pair, const double* value, do
       magnitude = magnitude + term.magnitudes();
     };
     Index k = 0;
-    for (; k < run; k += lanes) add(k, Lanes::load(value + target[0] + k));
+    for (; k < run; k += lanes) {
+      prefetch(weight + std::min(k + 32 * lanes, room));
+      add(k, Lanes::load(value + target[0] + k));
+    }
     for (; k + lanes <= n; k += lanes) add(k, Lanes::of([&](int i) { return value[value_slot(target[k + i])]; }));
     sum = {change.sum(), magnitude.sum()};
     for (; k < n; ++k) {

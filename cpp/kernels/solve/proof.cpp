@@ -79,7 +79,15 @@ double Proof::bound_along(const Values& shape, View<Index> states) const {
 
 double Proof::flat_bound(View<Index> states) {
   for (const Index s : states) flat_[s] = 1;
-  const double bound = bound_along(flat_, states);
+  // Without a discount it falls only where a step may leave, which the first few states tend to show.
+  const auto stays = [&](Index s) {
+    const Index pair = solution_.policy[s];
+    return pair != no_pair &&
+           std::ranges::all_of(problem_.targets(pair), [&](Index to) { return flat_[value_slot(to)] > 0; });
+  };
+  const bool is_hopeless =
+      problem_.gamma == 1 && std::ranges::any_of(states.first(std::min<std::size_t>(states.size(), 16)), stays);
+  const double bound = is_hopeless ? infinity : bound_along(flat_, states);
   for (const Index s : states) flat_[s] = 0;
   return bound;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -63,7 +64,13 @@ def solve(
             NO_LIMIT_BECAUSE[why],
         )
     solved = Solved(values, pairs, bound)
-    if bound <= (tol or default_tolerance(float(abs(values).max(initial=0, where=np.isfinite(values))))):
+    # Any one value shows that the scale is at least so large, which mostly saves a pass.
+    if bound <= (
+        tol
+        or default_tolerance(
+            max((abs(v) for v in values[:: len(values) // 64 + 1].tolist() if math.isfinite(v)), default=0)
+        )
+    ):
         return solved
     wanted = tol or default_tolerance(_scale(table, values))
     if bound > wanted and gamma == 1 and choices is None and table.has_choice() and (table.reward == 0).any():
