@@ -1,6 +1,6 @@
 """How often intervals cover the true values, and how often `disagree` fires, by simulation.
 
-    python bench/calibration.py [coverage] [unseen] [horizons] [waits] [rare] [small] [disagree] [--seed 0] [--scale 1]
+    python bench/calibration.py [PART ...] [--seed 0] [--scale 1]
 
 The true values come from `numpy.linalg.solve` or closed forms. The exit status is 1 if a figure misses its target by
 more than three standard errors of the simulation.
@@ -9,6 +9,7 @@ more than three standard errors of the simulation.
 from __future__ import annotations
 
 import argparse
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -29,6 +30,7 @@ class Case(NamedTuple):
     truth: dict  # of the states that are scored
     gamma: float = 1.0
     horizon: float | None = None
+    policy: dict | None = None  # the one to be valued, if it is not the recorded one
 
 
 def seed_from(random: Random) -> int:
@@ -44,16 +46,26 @@ def true_values(world: prl.MDP, policy: dict, gamma: float) -> dict:
     for row in world.to_frame().iter_rows():
         state, to = (parts if width > 1 else parts[0] for parts in (row[:width], row[width + 1 : -3]))
         chance, reward, ends = row[-3:]
-        if row[width] == policy[state]:
-            paid[states.index(state)] += chance * reward
-            moves[states.index(state), states.index(to)] += chance * (not ends)
+        chance *= policy[state][row[width]]
+        paid[states.index(state)] += chance * reward
+        moves[states.index(state), states.index(to)] += chance * (not ends)
     values = np.linalg.solve(np.eye(len(states)) - gamma * moves, paid)
     return {state: values[states.index(state)] for state in acting if "exit" not in world.actions(state)}
 
 
-def world_case(name: str, world: prl.MDP, gamma: float = 1.0, window: int = 0, has_next: bool = True) -> Case:
-    """Under the best policy. With a `window`, each episode is cut off after a random number of steps up to that."""
-    policy = dict(prl.value_iteration(world, gamma=0.99).policy)
+def exploring(world: prl.MDP, epsilon: float) -> dict:
+    """The best policy, but for a share `epsilon` of random actions."""
+    return {
+        state: {a: epsilon / len(world.actions(state)) + (1 - epsilon) * (a == best) for a in world.actions(state)}
+        for state, best in prl.value_iteration(world, gamma=0.99).policy.items()
+    }
+
+
+def world_case(
+    name: str, world: prl.MDP, gamma: float = 1.0, window: int = 0, has_next: bool = True, epsilon: float = 0.0
+) -> Case:
+    """With a `window`, each episode is cut off after a random number of steps up to that."""
+    policy = exploring(world, epsilon)
     truth, states = true_values(world, policy, gamma), list(world.states)
 
     def draw(random: Random, n: int) -> prl.Episodes:
@@ -120,18 +132,19 @@ def tallies(case: Case, n: int, runs: int, random: Random) -> dict[str, Tally]:
     truth = np.array(list(case.truth.values()))
     limits = np.full((len(ESTIMATORS), 2, runs, len(truth)), np.nan)
     episodes = np.zeros((runs, len(truth)))
+    question = {"gamma": case.gamma, "horizon": case.horizon, "policy": case.policy}
     for run in range(runs):
         log = case.draw(random, n)
         place = {state: row for row, state in enumerate(log.states)}
         seen = [column for column, state in enumerate(case.truth) if state in place]
         rows = [place[state] for state in case.truth if state in place]
-        table = prl.compare(log, gamma=case.gamma, horizon=case.horizon)
+        table = prl.compare(log, **question)
         episodes[run, seen] = table["episodes"].to_numpy()[rows]
         for found, (name, estimator) in zip(limits, ESTIMATORS.items(), strict=True):
             if name in table.columns:
                 bounds = [table[f"{name}_{side}"].to_numpy() for side in ("low", "high")]
             else:
-                bounds = prl.interval(log, estimator(log, gamma=case.gamma, horizon=case.horizon))
+                bounds = prl.interval(log, estimator(log, **question))
             found[:, run, seen] = np.array(bounds)[:, rows]
     return {
         name: Tally(episodes, np.isfinite(high - low), (low <= truth) & (truth <= high), low >= high)
@@ -205,6 +218,53 @@ def unseen(runs: int) -> Lines:
         tickets("gamma", lambda random, n: random.gamma(3, 40 / 3, n), 400),
     ]
     return lines_of(cases, [2000, 8000], runs, covering)
+
+
+def off_policy_case(name: str, world: prl.MDP, gamma: float, recorded: float, target: float, window: int = 0) -> Case:
+    case, policy = world_case(name, world, gamma, window, epsilon=recorded), exploring(world, target)
+    name = f"{case.name}, epsilon {recorded} to {target}"
+    return case._replace(name=name, truth=true_values(world, policy, gamma), policy=policy)
+
+
+def never_narrow_and_wrong(tally: Tally) -> Verdict:
+    wrong = (tally.finite & ~tally.covers).mean()
+    return f"wrong {wrong:.1%} NaN {1 - tally.finite.mean():.1%}", within(wrong, 0, 0.08, len(tally.finite))
+
+
+def policies(runs: int) -> Lines:
+    """Another policy than the recorded one. Near it, as for `coverage`; far from it, how often limits miss (8%)."""
+    world = prl.worlds.aima_4x3()
+    near = [
+        off_policy_case("4x3", world, 1, 0.3, 0.15),
+        off_policy_case("grid", slippery_grid(), 0.9, 0.5, 0.3),
+        off_policy_case("grid", slippery_grid(), 0.9, 0.3, 0.4, 30),
+    ]
+    yield from lines_of(near, [3000], runs, covering)
+    far = [off_policy_case("4x3", world, 1, 1, 0), off_policy_case("4x3", world, 1, 0.1, 1)]
+    yield from lines_of(
+        [*far, off_policy_case("grid", slippery_grid(), 1, 1, 0)], [300, 3000], runs, never_narrow_and_wrong
+    )
+
+
+def gains(runs: int) -> Lines:
+    """The true gain of `improve`'s policy, of the most there is; and how often `gain_low` is above it (5% or less)."""
+
+    def simulate(world: prl.MDP, epsilon: float, n: int, random: Random) -> Verdict:
+        recorded, true, is_over = exploring(world, epsilon), [], []
+
+        def worth(policy: dict) -> float:
+            return prl.evaluate(world, recorded | policy).start_value - prl.evaluate(world, recorded).start_value
+
+        for _ in range(runs // 5):
+            found = prl.improve(prl.sample(world, recorded, episodes=n, seed=seed_from(random)))
+            true.append(worth(dict(found.policy)) if found.gain else 0)
+            is_over.append(found.gain_low > true[-1])
+        text = f"{np.mean(true):.3f} of {worth(exploring(world, 0)):.3f}, over {np.mean(is_over):.1%}"
+        return text, within(np.mean(is_over), 0, 0.05, len(true)) and np.mean(true) >= 0
+
+    for name, world in (("4x3", prl.worlds.aima_4x3()), ("grid", slippery_grid())):
+        for epsilon, n in itertools.product((1, 0.3, 0.03), (100, 1000)):
+            yield f"{name}, epsilon {epsilon}, {n} episodes", partial(simulate, world, epsilon, n)
 
 
 # A loan's states, each with where it may go: (next state, chance, shape and scale of a gamma wait).
@@ -397,7 +457,9 @@ def disagree(runs: int) -> Lines:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (coverage, unseen, horizons, waits, rare, small, disagree)}
+    parts = {
+        part.__name__: part for part in (coverage, unseen, horizons, waits, policies, gains, rare, small, disagree)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seed", type=int, default=0)
@@ -410,7 +472,7 @@ def main() -> int:
         print(f"\n{parts[name].__doc__}")
         for title, simulate in parts[name](max(round(1000 * options.scale), 10)):
             text, passed = simulate(np.random.default_rng([options.seed, *title.encode()]))
-            print(f"{title:58}{text}{'  MISS' * (not passed)}", flush=True)
+            print(f"{title:62}{text}{'  MISS' * (not passed)}", flush=True)
             misses += not passed
     return int(misses > 0)
 

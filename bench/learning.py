@@ -140,8 +140,17 @@ def _questions(log, random):
         return partial(prl.Episodes.from_arrays, log.state, log.reward, **columns | more)
 
     time = np.cumsum(random.exponential(size=len(log.state)))
+    n_episodes, n_actions = log.episode.max() + 1, log.action.max() + 1
+    policy = random.dirichlet(np.full(n_actions, 50), log.n_states)
+    grouped = {name: getattr(log, name) for name in ("episode", "state", "action", "reward", "terminated")}
+    grouped["group"] = random.integers(0, 4, n_episodes)[log.episode]
+    cut_off = built(terminated=log.terminated & (random.random(len(log.state)) < 0.7))
     return {
-        "count": (0.2, built(count=random.integers(1, 100, log.episode.max() + 1)[log.episode]), prl.compare),
+        "policy": (0.2, built(), partial(prl.compare, policy=policy)),
+        "by": (0.2, partial(prl.Episodes.from_table, pl.DataFrame(grouped), by="group"), prl.compare),
+        "explain": (0.2, built(), prl.explain),
+        "predict": (0.2, cut_off, prl.predict),
+        "count": (0.2, built(count=random.integers(1, 100, n_episodes)[log.episode]), prl.compare),
         "horizon in steps": (0.2, built(), partial(prl.compare, horizon=12)),
         "horizon in time": (0.05, built(time=time), partial(prl.compare, horizon=12)),
     }

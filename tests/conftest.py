@@ -1,6 +1,8 @@
+import importlib.util
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import passiverl_fast
@@ -19,3 +21,13 @@ def real_data():
     if not (folder := os.environ.get("PASSIVERL_DATA")):
         pytest.skip("PASSIVERL_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def sepsis():
+    # Importing the package would need the retired gym, so only its data is read.
+    if (package := importlib.util.find_spec("icu_sepsis")) is None:
+        pytest.skip("icu-sepsis is not installed")
+    with np.load(Path(package.origin).parent / "envs/assets/dynamics.npz") as data:
+        model = passiverl_fast.MDP.from_arrays(data["tx_mat"], data["r_mat"], terminal=[713, 714, 715])
+        return model, data["d_0"], data["expert_policy"]

@@ -136,8 +136,8 @@ def test_a_hidden_variable_is_reported(run):
 def test_streaming_gives_the_same_values(run):
     run("sample aima_4x3 --policy uniform --max-steps 30 --seed 1 -o big.csv")
     streamed, loaded = (run(f"estimate big.csv --alpha 0.1 {flag}") for flag in ("--stream", ""))
-    assert streamed.table().columns == ["state_0", "state_1", "visits", "direct", "adp", "td", "extrapolated"]
-    np.testing.assert_allclose(streamed.table(), loaded.table().select(streamed.table().columns), atol=1e-7)
+    assert streamed.table().columns == loaded.table().columns
+    np.testing.assert_allclose(streamed.table().drop("disagree"), loaded.table().drop("disagree"), atol=1e-7)
     assert streamed.err.splitlines()[:3] == loaded.err.splitlines()[:3]
 
 

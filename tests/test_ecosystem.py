@@ -1,9 +1,7 @@
 """Models and recordings from other libraries, through the real packages."""
 
-import importlib.util
 import warnings
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -180,16 +178,6 @@ def test_a_slippery_cliff_keeps_each_outcomes_reward():
     # Up from the start slips left into the wall for -1, or right off the cliff for -100: both lead back to 36.
     model = table_of("CliffWalkingSlippery-v1")
     assert (model.probability(36, 0, 36), model.reward(36, 0, 36)) == pytest.approx((2 / 3, -50.5))
-
-
-@pytest.fixture(scope="module")
-def sepsis():
-    # Importing the package would need the retired gym, so only its data is read.
-    if (package := importlib.util.find_spec("icu_sepsis")) is None:
-        pytest.skip("icu-sepsis is not installed")
-    with np.load(Path(package.origin).parent / "envs/assets/dynamics.npz") as data:
-        model = prl.MDP.from_arrays(data["tx_mat"], data["r_mat"], terminal=[713, 714, 715])
-        return model, data["d_0"], data["expert_policy"]
 
 
 def test_icu_sepsis(api, sepsis):

@@ -326,8 +326,8 @@ def test_logs_that_cannot_be_scanned(frame, roles, message, monkeypatch, batch_r
     "use",
     [
         lambda log: prl.td_errors(log, prl.adp(log)),
-        lambda log: prl.interval(log, prl.adp(log)),
-        prl.compare,
+        prl.improve,
+        prl.predict,
         lambda log: prl.q_learning(log, alpha=0.1),
         lambda log: prl.linear_td(log, lambda states: states),
         lambda log: log[:1],

@@ -2,6 +2,7 @@
 
 #include "bindings/convert.hpp"
 #include "kernels/censoring.hpp"
+#include "kernels/importance.hpp"
 #include "kernels/solve/many_rewards.hpp"
 
 namespace prl::bindings {
@@ -16,6 +17,11 @@ Reweighting reweighting_of(const py::object& given) {
   if (given.is_none()) return {};
   const auto parts = given.cast<py::tuple>();
   return {view<Index>(parts[0]), view<double>(parts[1]), view<double>(parts[2]), parts[3].cast<bool>()};
+}
+
+Lags lags_of(const py::tuple& lags) {
+  return {view<double>(lags[0]), view<Index>(lags[1]), view<double>(lags[2]), view<Index>(lags[3]),
+          lags[4].cast<Count>()};
 }
 
 }  // namespace
@@ -61,7 +67,24 @@ void register_influence(py::module_& module) {
     EpisodeMoments moments =
         released(threads, [&](Team& team) { return episode_moments(terms, weights, tolerance, enough, team); });
     return py::make_tuple(give_matrix(moments.powers, 3, terms.n_bins()), give(moments.episodes),
-                          give(moments.differing));
+                          give(moments.differing), give(moments.commonest));
+  });
+  module.def("sum_by_lag", [](const py::tuple& log, const py::tuple& given, double gamma, const py::array& is_first,
+                              const py::object& copies, Count reach, int threads) {
+    const Steps steps = steps_of(log);
+    const Lags lags = lags_of(given);
+    const WholeWeights whole{view<bool>(is_first), view_if_any<Count>(copies), reach};
+    LagSums sums = released(threads, [&](Team& team) { return sum_by_lag(steps, lags, gamma, whole, team); });
+    return py::make_tuple(give(sums.alive), give(sums.paid), give(sums.ended), give(sums.whole));
+  });
+  module.def("weigh_by_lag", [](const py::tuple& log, const py::tuple& given, double gamma, const py::array& rewards,
+                                const py::array& weights, const py::array& endings, int threads) {
+    const Steps steps = steps_of(log);
+    const Lags lags = lags_of(given);
+    const auto per_reward = view<double>(rewards), per_weight = view<double>(weights), ended = view<double>(endings);
+    auto sums = released(
+        threads, [&](Team& team) { return weigh_by_lag(steps, lags, gamma, per_reward, per_weight, ended, team); });
+    return give(sums);
   });
   module.def("power_sums", [](const py::array& array, double scale, int threads) {
     const auto matrix = view<double>(array);

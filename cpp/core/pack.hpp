@@ -28,6 +28,8 @@ struct alignas(8 * std::min(Lanes, 8)) Pack {
     return pack;
   }
 
+  void store(double* to) const { std::memcpy(to, lane, sizeof lane); }
+
   double sum() const {
     if constexpr (Lanes == 1) {
       return lane[0];

@@ -198,7 +198,7 @@ EpisodeMoments episode_moments(const Terms& terms, const EpisodeWeights& weights
     tallies[part] = weights.copies.empty() ? tally([](Count) { return Count{1}; }) : tally(counted);
   });
 
-  EpisodeMoments moments{Vector<double>(3 * n, 0.0), Vector<Count>(n, 0), Vector<Count>(n)};
+  EpisodeMoments moments{Vector<double>(3 * n, 0.0), Vector<Count>(n, 0), Vector<Count>(n), Vector<double>(n)};
   team.ranges(n, 1 << 14, [&](Count begin, Count end) {
     for (Count bin = begin; bin < end; ++bin) {
       Vote vote;
@@ -211,6 +211,7 @@ EpisodeMoments episode_moments(const Terms& terms, const EpisodeWeights& weights
         vote.cast(part.votes[bin].leader, part.votes[bin].lead, tolerance);
       }
       moments.differing[bin] = std::min(vote.cancelled, enough);
+      moments.commonest[bin] = vote.leader;
     }
   });
   return moments;

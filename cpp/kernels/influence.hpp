@@ -43,6 +43,7 @@ Vector<double> sum_squares(const Terms& terms, Team& team);
 struct EpisodeMoments {
   Vector<double> powers;
   Vector<Count> episodes, differing;
+  Vector<double> commonest;
 };
 
 // Each episode counts `copies` times, and its sum is multiplied by its `weight`. Either may be empty.

@@ -3,6 +3,7 @@
 from . import aima, worlds
 from ._api.acting import q_learning, record, sample
 from ._api.curves import LearningCurves, learning_curves
+from ._api.decisions import Improvement, explain, improve, predict
 from ._api.episodes import Episodes
 from ._api.estimates import adp, direct_utility, estimate_model, td
 from ._api.linear import LinearValues, linear_td
@@ -23,6 +24,7 @@ __all__ = [
     "Episodes",
     "Estimate",
     "EstimatedMDP",
+    "Improvement",
     "LearningCurves",
     "LinearValues",
     "Scan",
@@ -35,10 +37,13 @@ __all__ = [
     "elapsed",
     "estimate_model",
     "evaluate",
+    "explain",
     "harmonic",
+    "improve",
     "interval",
     "learning_curves",
     "linear_td",
+    "predict",
     "q_learning",
     "record",
     "sample",

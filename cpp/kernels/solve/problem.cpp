@@ -55,7 +55,7 @@ void find_run(Problem& problem, Index pair) {
 }
 
 void make_room_for_runs(Problem& problem) {
-  if (length(problem.target) >= long_row * Count{problem.n_pairs()}) problem.run.resize(problem.n_pairs());
+  if (length(problem.target) >= long_row * Count{problem.n_pairs()}) problem.run.assign(problem.n_pairs(), 0);
 }
 
 }  // namespace

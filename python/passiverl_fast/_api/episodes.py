@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks as checks
-from .._kernels.arrays import Codes, Floats, next_states, owners
+from .._kernels.arrays import Array, Codes, Floats, next_states, owners
 from .._labels.columns import frame_of, label_columns
-from .._labels.labels import Label, Labels, frozen
+from .._labels.labels import Label, Labels, frozen, objects
 from .._labels.roles import listing_roles
 from .._log.assembly import log_of, read_log
 from .._log.data import LogData
@@ -100,6 +100,7 @@ class Episodes:
             finished=list(finished) if isinstance(finished, Iterator) else finished,
             states=states,
             episode_at=lambda row: checks.show(list(episode)[row]),  # type: ignore[arg-type]
+            ids_at=None if episode is None else lambda some: {"episode": _entries_at(episode, some)},
         )
         return cls(log_of(rows, n_rows))
 
@@ -112,7 +113,7 @@ class Episodes:
         default to the column of their own name; False ignores it. `reward` may also be a number, `{state: reward}`
         or `elapsed(...)`. `stop_at` finishes an episode with its first row in one of those states. `time` is a column
         of times or how long every row lasts, and `until` says when watching stopped. `count` is how many
-        identical episodes each stands for, and `weight` its survey weight.
+        identical episodes each stands for, and `weight` its survey weight. `by` names groups to estimate apart.
         """
         return cls(read_log(*open_log(source, roles)))
 
@@ -200,6 +201,13 @@ class Episodes:
             f"{len(states):,} states" if isinstance(states, Labels) else f"vectors of {states.vectors.shape[1]} floats"
         )
         return f"<Episodes: {len(self):,} episodes ({self.n_finished:,} finished), {self.n_steps:,} steps, {over}>"
+
+
+def _entries_at(column: Any, rows: Array) -> Array:
+    if isinstance(column, list | tuple):
+        return objects([column[row] for row in rows.tolist()])
+    entries = np.asarray(column)[rows] if len(rows) else np.zeros(0, np.int64)
+    return entries if entries.ndim == 1 else objects(list(zip(*entries.T.tolist(), strict=True)))
 
 
 def _time_of_arrays(times: dict[str, Any], timing: TimeRoles, is_elapsed: bool) -> Clock | float | None:

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from .. import _checks as checks
+from .._chain.chain import Reported
 from .._chain.reasons import reasons, unobserved
 from .._errors import InputError
 from .._estimators import td as temporal_difference
 from .._estimators.adp import Adp
-from .._estimators.direct import Direct
-from .._estimators.direct_horizon import DirectWithinHorizon
+from .._estimators.importance import ImportanceSampled
+from .._estimators.question import Question
 from .._estimators.step_sizes import Alpha
 from .._kernels import BackendName, select
 from .._labels.labels import Label
+from .._log.counts import StateCounts
 from .episodes import Episodes
-from .logs import Scan, any_log, in_memory
+from .logs import Scan, any_log
 from .mdp import EstimatedMDP, counts_of
 from .results import Estimate, Result, learned_by
-
-
-def checked_horizon(horizon: float | None) -> float | None:
-    return None if horizon is None else checks.positive("horizon", horizon)
 
 
 def direct_utility(
@@ -33,6 +31,8 @@ def direct_utility(
     gamma: float = 1.0,
     horizon: float | None = None,
     first_visit: bool = False,
+    policy: Any = None,
+    behaviour: Any = None,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> Estimate:
@@ -40,33 +40,34 @@ def direct_utility(
 
     `horizon` counts only the reward within that time, or that many steps if the log has no time; visits that were
     not watched for so long are shared among those that were. Without it, cut-off returns are completed with what
-    `adp` expects after them.
+    `adp` expects after them. Another `policy` is estimated by weighted per-decision importance sampling against
+    `behaviour`, by default the counted frequencies.
     """
-    gamma, horizon, source = checks.fraction("gamma", gamma), checked_horizon(horizon), any_log(log)
-    if not isinstance(first_visit, bool | np.bool_):
-        raise TypeError(f"first_visit must be True or False, not {checks.show(first_visit)}")
+    question, source = Question.checked(gamma, horizon, first_visit, policy, behaviour), any_log(log)
     with select(backend, threads) as chosen:
-        direct: Direct | DirectWithinHorizon
-        if horizon is None:
-            direct = Direct(source, gamma, bool(first_visit), chosen)
-        else:
-            direct = DirectWithinHorizon(
-                in_memory(log, "the direct estimate within a horizon"), gamma, horizon, bool(first_visit), chosen
-            )
-        reported, by_state = direct.reported, source.count_states(chosen)
-        why = reasons(reported, by_state, source.conventions_of(chosen), source, horizon is not None)
-    return Estimate(
+        direct = question.direct(source, chosen)
+        by_state, effective, start_value = source.count_states(chosen), None, direct.start_value
+        if isinstance(direct, ImportanceSampled):
+            question, effective = question.as_read(direct.adp), direct.by_state.effective_episodes
+        why = reasons(
+            direct.reported, by_state, source.conventions_of(chosen), source, horizon is not None, policy is not None
+        )
+    return _estimate(
         "direct_utility",
-        gamma,
-        by_state.states,
-        reported.values,
-        by_state.visits,
-        reported.extrapolated,
-        first_visit=bool(first_visit),
-        horizon=horizon,
-        _start_value=direct.start_value,
-        _source=by_state,
+        question,
+        direct.reported,
+        by_state,
+        effective_episodes=effective,
+        _start_value=start_value,
         _reasons=why,
+    )
+
+
+def _estimate(method: str, question: Question, reported: Reported, by_state: StateCounts, **details: Any) -> Estimate:
+    details |= {"first_visit": question.first_visit, "horizon": question.horizon, "_question": question}
+    values, extrapolated = reported.values, reported.extrapolated
+    return Estimate(
+        method, question.gamma, by_state.states, values, by_state.visits, extrapolated, _source=by_state, **details
     )
 
 
@@ -83,6 +84,7 @@ def adp(
     *,
     gamma: float = 1.0,
     horizon: float | None = None,
+    policy: Any = None,
     tol: float | None = None,
     backend: BackendName = "native",
     threads: int | None = None,
@@ -90,32 +92,22 @@ def adp(
     """The values of the recorded behaviour in the estimated model (Russell and Norvig, passive ADP).
 
     It makes the most of a log, provided that the state holds all that matters; `compare` tests that. `horizon`
-    counts only the reward within that time, or that many steps if the log has no time.
+    counts only the reward within that time, or that many steps if the log has no time. Another `policy` is evaluated
+    in the same model, where an action that a state never tried is a step into the unknown.
     """
-    gamma, horizon = checks.fraction("gamma", gamma), checked_horizon(horizon)
+    question = Question.checked(gamma, horizon, policy=policy)
     tol = None if tol is None else checks.positive("tol", tol)
     if tol is not None and horizon is not None:
         raise InputError("give {horizon} or {tol}, not both: values within a horizon have no error bound")
     with select(backend, threads) as chosen:
         if isinstance(log, EstimatedMDP):
-            source, fitted = None, Adp(counts_of(log), gamma, horizon, tol, chosen)
+            source, fitted = None, Adp(counts_of(log), question.gamma, question.horizon, tol, chosen, policy)
         else:
             source = any_log(log, "Episodes, a scan or an estimated model; evaluate takes a known model")
-            fitted = Adp.of(source, gamma, horizon, tol, chosen)
+            fitted = question.adp(source, chosen, tol)
     reported, by_state = fitted.reported, fitted.counts.by_state
-    why = reasons(reported, by_state, fitted.counts.conventions, source, horizon is not None)
-    return Estimate(
-        "adp",
-        gamma,
-        by_state.states,
-        reported.values,
-        by_state.visits,
-        reported.extrapolated,
-        fitted.error_bound,
-        horizon=horizon,
-        _source=by_state,
-        _reasons=why,
-    )
+    why = reasons(reported, by_state, fitted.counts.conventions, source, horizon is not None, policy is not None)
+    return _estimate("adp", question.as_read(fitted), reported, by_state, error_bound=fitted.error_bound, _reasons=why)
 
 
 def td(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from .._estimators.features import FeatureMap, as_states, compute, weighted
 from .._estimators.linear import fit_weights
 from .._kernels import BackendName, select
 from .._kernels.arrays import Floats
+from .._kernels.blas import blas_threads
 from .._labels.labels import Labels
 from .episodes import Episodes
 from .logs import in_memory
@@ -58,15 +58,12 @@ def linear_td(
     The log's states are float vectors, or labels that are numbers. `features` maps an (n, d) array of them to an
     (n, k) array, dense or sparse, or is `tiles(...)`.
     """
-    import scipy.linalg  # noqa: F401  # its BLAS must be loaded before its threads can be limited
-    from threadpoolctl import threadpool_limits
-
     gamma, lam = checks.fraction("gamma", gamma), checks.fraction("lam", lam)
     alpha, data = None if alpha is None else checks.positive("alpha", alpha), in_memory(log, "linear_td")
     if not callable(features):
         raise TypeError(f"features must be a function or tiles(...), not {checks.show(features)}")
     states = as_states(list(log.states) if isinstance(log.states, Labels) else log.states)
-    with select(backend, threads) as chosen, nullcontext() if threads is None else threadpool_limits(chosen.threads):
+    with select(backend, threads) as chosen, blas_threads(chosen.threads):
         weights, is_seen = fit_weights(
             data, states, features, data.conventions.constant_gamma(gamma, "linear_td"), lam, alpha, chosen
         )

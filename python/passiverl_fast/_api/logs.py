@@ -48,7 +48,7 @@ class Scan:
 
 @listing_roles(LogRoles)
 def scan(source: Any, *, progress: Progress | None = None, **roles: Unpack[LogRoles]) -> Scan:
-    """`Episodes.from_table` without loading, for `estimate_model`, `adp`, `direct_utility` and `td`.
+    """`Episodes.from_table` without loading, for the estimators, their intervals and `explain`.
 
     Files are read in bounded memory, and each episode's rows must be next to each other. A Dask frame is counted
     on the active cluster, and its episodes may interleave. `progress` is called with each batch's number of rows,

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._chain.reasons import Reason
 from .._checks import show
+from .._estimators.question import Question
 from .._estimators.starts import start_value
 from .._estimators.td import Learned
 from .._kernels.arrays import Array, Floats, Integers, Table
@@ -144,6 +145,8 @@ class Estimate(Result):
     error_bound: float | None = None
     first_visit: bool = False
     horizon: float | None = None
+    effective_episodes: Floats | None = None  # for the direct estimate of another policy
+    _question: Question | None = None
     _learned: Learned | None = None
     _start_value: float | None = None
 
@@ -153,16 +156,24 @@ class Estimate(Result):
         return super().start_value if self._start_value is None else self._start_value
 
     def _title(self) -> str:
-        return super()._title() + ("" if self.horizon is None else f", horizon {self.horizon:.12g}")
+        of_policy = " of another policy" * (self._question is not None and self._question.policy is not None)
+        horizon = "" if self.horizon is None else f", horizon {self.horizon:.12g}"
+        return f"{self.method}{of_policy}, gamma {self.gamma:.12g}{horizon}"
 
     def _numbers(self) -> dict[str, Array]:
-        return {"value": self.values, "visits": self.visits, "extrapolated": self.extrapolated}
+        numbers: dict[str, Array] = {"value": self.values, "visits": self.visits, "extrapolated": self.extrapolated}
+        return numbers if self.effective_episodes is None else numbers | {"effective_episodes": self.effective_episodes}
 
 
 def learned_by(result: Result) -> Learned:
     if not isinstance(result, Estimate) or result._learned is None:
         raise TypeError(f"initial can go on from a result of td, but not of {result.method}; pass its to_dict()")
     return result._learned
+
+
+def question_of(estimate: Estimate) -> Question:
+    assert estimate._question is not None
+    return estimate._question
 
 
 def reasons_of(result: Result) -> Sequence[Reason]:

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _checks as checks
 from .._chain.chain import Chain
 from .._chain.cutoffs import fit
+from .._chain.off_policy import read_entries, with_untried
 from .._chain.reasons import reasons
 from .._errors import InputError
 from .._kernels import Backend, BackendName, select
@@ -37,6 +38,7 @@ class _Task(NamedTuple):
     chain: Chain
     model: Model  # without the chain's tails
     counts: Counts | None
+    choices: Choices | None = None  # of a policy in an estimated model, tails included
 
     @classmethod
     def of(cls, mdp: MDP, policy: Any, gamma: float, is_bounded: bool, backend: Backend) -> _Task:
@@ -44,8 +46,19 @@ class _Task(NamedTuple):
             model = model_of(mdp)
             return cls(Chain(model.states, model.table, gamma, backend, _NO_STATES), model, None)
         counts = counts_of(mdp)
+        chance = None
+        if policy is not _BEST and not isinstance(policy, Schedule):
+            counts, chance = with_untried(counts, read_entries("policy", policy, counts))
         chain = fit(counts, gamma, backend, has_horizon=is_bounded, tails=not is_bounded, optimising=policy is _BEST)
-        return cls(chain, Model(chain.states, counts.actions, chain.table_of_states), counts)
+        choices = None if chance is None else chain.choices_for(chance)
+        return cls(chain, Model(chain.states, counts.actions, chain.table_of_states), counts, choices)
+
+    def read(self, policy: Any) -> Choices:
+        """For the model's own states."""
+        if self.choices is None:
+            return read_policy(policy, *self.model[:3])
+        first = self.choices.first[: len(self.model.states) + 1]
+        return Choices(first, self.choices.pair[: first[-1]], self.choices.chance[: first[-1]])
 
     def policy_of(self, chosen: Any) -> Policy:
         return Policy(self.model.states, self.model.actions, self.chain.table.action, chosen)
@@ -64,7 +77,10 @@ class _Task(NamedTuple):
         details = {"error_bound": None, "visits": None, "extrapolated": None, "_source": self.model, **details}
         if counts is not None:
             reported = chain.report(values, chain.doubts(followed, values, steps))
-            values, why = reported.values, reasons(reported, counts.by_state, counts.conventions, None, False)
+            values, why = (
+                reported.values,
+                reasons(reported, counts.by_state, counts.conventions, None, False, counts.is_untried is not None),
+            )
             details |= {"visits": counts.by_state.visits, "extrapolated": reported.extrapolated}
             details |= {"_source": counts.by_state, "_reasons": why}
         return Solution(
@@ -80,21 +96,21 @@ class _Task(NamedTuple):
 
 
 def _for_ever(method: str, task: _Task, policy: Any, tol: float | None) -> Solution:
-    chain, (states, actions, table, _) = task.chain, task.model
+    chain = task.chain
     if policy is _BEST:
         solved = chain.values(None, tol)
         rule = task.policy_of(partial(preferred_pairs, chain.table, chain.step_gamma, solved, chain.backend))
         followed = chain.with_tails(rule.choices) if chain.has_unknowns else None
     else:
-        rule = task.policy_of(read_policy(policy, states, actions, table))
+        rule = task.policy_of(task.read(policy))
         followed = chain.with_tails(rule.choices)
         solved = chain.values(followed, tol)
     return task.solution(method, solved.values, rule, followed, error_bound=solved.error_bound, _ahead=solved.values)
 
 
 def _by_sweeps(method: str, task: _Task, policy: Any, sweeps: int, history: bool) -> Solution:
-    chain, (states, actions, table, _) = task.chain, task.model
-    choices = None if policy is _BEST else read_policy(policy, states, actions, table)
+    chain, states, table = task.chain, task.model.states, task.model.table
+    choices = None if policy is _BEST else task.read(policy)
     values, ahead, pairs = sweep(table, choices, chain.step_gamma, sweeps, chain.backend)
     frame = None
     if history:
@@ -123,7 +139,7 @@ def _within_horizon(method: str, task: _Task, policy: Any, horizon: int) -> Solu
     elif isinstance(policy, Schedule):
         choices = read_schedule(policy, model, horizon)
     else:
-        choices = read_policy(policy, model.states, model.actions, model.table)
+        choices = task.read(policy)
         policy = Schedule(horizon, partial(_repeated, task.policy_of(choices), horizon))
     values, ahead, _ = sweep(model.table, choices, chain.step_gamma, horizon, chain.backend)
     followed = choices or (read_schedule(policy, model, horizon) if chain.has_unknowns else None)
@@ -218,8 +234,8 @@ def average_reward(
     tol = None if tol is None else checks.positive("tol", tol)
     with select(backend, threads) as chosen:
         task = _Task.of(mdp, _BEST if policy is None else policy, 1.0, True, chosen)
-        states, actions, table, _ = task.model
-        choices = None if policy is None else read_policy(policy, states, actions, table)
+        table = task.model.table
+        choices = None if policy is None else task.read(policy)
         solved = best_average(
             table if choices is None else mixed(table, choices),
             tol or default_tolerance(float(abs(table.reward).max(initial=0))) or 1.0,

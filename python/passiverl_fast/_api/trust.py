@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from .. import _checks as checks
 from .._errors import InputError
-from .._inference.comparison import Comparison
+from .._estimators.importance import ImportanceSampled
+from .._estimators.question import Question
+from .._inference.comparison import Comparison, differences
 from .._kernels import BackendName, select
 from .._kernels.arrays import Array, Floats, scattered
 from .._labels.columns import frame_of, label_columns
 from .episodes import Episodes
-from .estimates import checked_horizon
-from .logs import in_memory
-from .results import Estimate, Result
+from .logs import Scan, any_log, in_memory
+from .results import Estimate, Result, question_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 @overload
 def interval(
-    log: Episodes,
+    log: Episodes | Scan,
     estimate: Estimate,
     level: float = ...,
     *,
@@ -33,7 +34,7 @@ def interval(
 ) -> tuple[Floats, Floats]: ...
 @overload
 def interval(
-    log: Episodes,
+    log: Episodes | Scan,
     estimate: Estimate,
     level: float = ...,
     *,
@@ -42,7 +43,7 @@ def interval(
     threads: int | None = ...,
 ) -> tuple[float, float]: ...
 def interval(
-    log: Episodes,
+    log: Episodes | Scan,
     estimate: Estimate,
     level: float = 0.95,
     *,
@@ -57,7 +58,7 @@ def interval(
     episodes hardly ever differ, or one whose extrapolated share is above 0.01; and ADP's where it disagrees with
     the direct estimate.
     """
-    data = in_memory(log, "interval")
+    source = any_log(log)
     if checks.instance("estimate", estimate, Result, "a result").method not in ("direct_utility", "adp"):
         raise ValueError(f"interval is for direct_utility and adp, not for {estimate.method}")
     if not 0 < checks.number("level", level) < 1:
@@ -65,13 +66,11 @@ def interval(
     if of not in ("states", "start"):
         raise ValueError(f'of must be "states" or "start", not {checks.show(of)}')
     not_its_own = ValueError("the estimate was not made from this log")
-    if estimate.states != data.labels or not np.array_equal(estimate.visits, data.by_state.visits):
-        raise not_its_own
     with select(backend, threads) as chosen:
-        comparison, is_adp = (
-            Comparison(data, estimate.gamma, estimate.horizon, estimate.first_visit, chosen),
-            estimate.method == "adp",
-        )
+        by_state = source.count_states(chosen)
+        if estimate.states != by_state.states or not np.array_equal(estimate.visits, by_state.visits):
+            raise not_its_own
+        comparison, is_adp = Comparison(source, question_of(estimate), chosen), estimate.method == "adp"
         own = comparison.adp if is_adp else comparison.direct
         if not comparison.agree(estimate.values, own.reported.values, estimate.error_bound or 0.0):
             raise not_its_own
@@ -81,21 +80,24 @@ def interval(
 
 
 def compare(
-    log: Episodes,
+    log: Episodes | Scan,
     *,
     gamma: float = 1.0,
     horizon: float | None = None,
+    policy: Any = None,
+    behaviour: Any = None,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> pl.DataFrame:
     """A row for each state, with its direct and ADP estimates and their 95% intervals.
 
     `disagree` marks states where the two differ by more than chance: the state does not hold all that matters,
-    so ADP's value is off and the direct one is the one to use.
+    so ADP's value is off and the direct one is the one to use. `policy` and `behaviour` are as for
+    `direct_utility`. In a log with groups, `difference` is the direct value less that in the first group.
     """
-    data, gamma = in_memory(log, "compare"), checks.fraction("gamma", gamma)
+    source, question = any_log(log), Question.checked(gamma, horizon, False, policy, behaviour)
     with select(backend, threads) as chosen:
-        return table_of(Comparison(data, gamma, checked_horizon(horizon), False, chosen))
+        return table_of(Comparison(source, question, chosen))
 
 
 def table_of(comparison: Comparison) -> pl.DataFrame:
@@ -106,6 +108,13 @@ def table_of(comparison: Comparison) -> pl.DataFrame:
     columns["adp"] = comparison.adp.reported.values
     columns["adp_low"], columns["adp_high"] = comparison.adp_limits(0.95)
     columns["extrapolated"], columns["disagree"] = comparison.adp.reported.extrapolated, comparison.disagree
+    if isinstance(comparison.direct, ImportanceSampled):
+        columns["effective_episodes"] = comparison.direct.by_state.effective_episodes
+    if comparison.adp.counts.conventions.has_groups:
+        states, limits = by_state.states, (columns["direct_low"], columns["direct_high"])
+        first = states.find_all([(states[0][0], *state[1:]) for state in states])
+        names = "difference", "difference_low", "difference_high"
+        columns |= zip(names, differences(columns["direct"], limits, first), strict=True)
     return frame_of(label_columns("state", by_state.states, taken=[*columns, "td"]), columns)
 
 

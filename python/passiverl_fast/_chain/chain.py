@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import Backend
-from .._kernels.arrays import Choices, Codes, Flags, Floats, Integers, Table, share_of, sums
+from .._kernels.arrays import Choices, Codes, Flags, Floats, Integers, Table, reciprocal, share_of, sums
 from .._labels.labels import Labels
 from .._log.conventions import Conventions, accrued
 from .._model.bellman import Solved
-from .._model.policy import every_pair
+from .._model.policy import choices_with, every_pair
 from .._model.solving import solve, sweep
 from .._model.tables import merge_outcomes
 from .open_steps import OpenSteps
@@ -143,6 +143,20 @@ class Chain:
     def behaviour(self) -> Choices | None:
         """The recorded mix of actions, if any state has a choice."""
         return every_pair(self.table, self.table.pair_sums(self.table.weight)) if self.table.has_choice() else None
+
+    def following(self, chance: Floats) -> Chain:
+        """With its pairs, but for the tails', weighted by another policy's chances."""
+        outcomes = self.outcomes
+        chance = np.append(chance, np.ones(len(outcomes.action) - len(chance)))
+        factor = chance * reciprocal(outcomes.pair_sums(outcomes.weight))
+        weight = outcomes.weight * np.repeat(factor, np.diff(outcomes.first_outcome))
+        return replace(self, outcomes=outcomes._replace(weight=weight), has_empty_outcomes=True)
+
+    def choices_for(self, chance: Floats) -> Choices:
+        """From a chance for each counted pair, of which `table` lacks those without any weight."""
+        outcomes = self.outcomes
+        chance = np.append(chance, np.ones(len(outcomes.action) - len(chance)))[outcomes.pair_sums(outcomes.weight) > 0]
+        return choices_with(self.table, chance)
 
     def _solve(self, table: Table, choices: Choices | None, tol: float | None = None) -> Solved:
         return solve(table, choices, self.states, self.step_gamma, tol, self.backend)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._errors import InputError, Unproven
-from .._kernels import Backend, building
+from .._kernels import Backend
 from .._kernels.arrays import Flags, Table, owners
 from .._log.counts import Counts
 from .chain import Chain
@@ -30,7 +30,7 @@ def _known_states(counts: Counts, is_bounded: bool, backend: Backend) -> Flags:
     """
     table = counts.table
     state, is_open = table.outcome_states(), table.target == table.n_states
-    known: Flags = building.histogram(state[~is_open], table.n_states) > 0
+    known: Flags = counts.by_state.closed_steps > 0
     if is_bounded and counts.duration is None:
         return known
     target = np.where(is_open, state, table.target)
@@ -84,7 +84,7 @@ def fit(
     table, open_steps = shared_out(counts, backend)
     unobserved = np.setdiff1d(by_state.unobserved, by_state.terminal, True)
     chain = Chain(counts.states, table, gamma, backend, unobserved, counts.conventions, counts.duration)
-    if by_state.all_finished:  # every state that is left has a way to an end
+    if by_state.all_finished and counts.is_untried is None:  # every state that is left has a way to an end
         return chain
 
     known, state = _known_states(counts, is_bounded, backend), table.outcome_states()
@@ -92,7 +92,7 @@ def fit(
     is_lost, weight = chain.is_lost(table.target), table.weight * known[state]
     if optimising and is_lost.any():
         weight *= (table.pair_sums(weight * ~is_lost) > 0)[owners(table.first_outcome)]
-    lost = is_lost.astype(np.float64)
+    lost = (is_lost if counts.is_untried is None else is_lost | counts.is_untried).astype(np.float64)
     if open_steps is not None and counts.conventions.silence_is_unclear:
         lost = np.maximum(lost, open_steps.share_unseen)
     staying = table._replace(target=np.where(is_lost, state, table.target), weight=weight)

@@ -35,9 +35,16 @@ class OpenSteps:
 
     def strata_of_open(self, steps: Steps, rows: Integers) -> Codes:
         wait = np.ones(len(rows)) if steps.duration is None else steps.duration[rows]
-        if self._counts.wait_bits < EXACT_BITS:  # the wait was merged with others, and their mean may be shorter
-            wait = wait * (1 - 2.0**-self._counts.wait_bits)
-        return self.censoring.strata(self._cohorts(steps, rows), wait, np.ones(len(rows), bool))
+        return self.censoring.strata(self._cohorts(steps, rows), self._as_counted(wait), np.ones(len(rows), bool))
+
+    def _as_counted(self, wait: Floats) -> Floats:
+        """Where waits were merged, the shortest of those that each was merged with, as their mean is no shorter."""
+        dropped = EXACT_BITS - self._counts.wait_bits
+        return (
+            (wait.view(np.int64) >> dropped << dropped).view(np.float64)
+            if dropped and self._counts.duration is not None
+            else wait
+        )
 
     def strata(self, steps: Steps) -> Codes:
         """Of all the steps of the log that was counted."""
@@ -45,7 +52,7 @@ class OpenSteps:
         if steps.duration is not None:
             is_open = np.zeros(len(cohort), bool)
             is_open[last] = steps.last == steps.n_states
-            return self.censoring.strata(cohort, steps.duration, is_open)
+            return self.censoring.strata(cohort, self._as_counted(steps.duration), is_open)
         strata = building.look_up(self.censoring.first[1:] - 1, cohort)
         endings = last[steps.last < 0]
         strata[endings] = self.censoring.first[cohort[endings]]

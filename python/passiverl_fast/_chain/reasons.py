@@ -56,7 +56,12 @@ def _shorter_horizon(
 
 
 def reasons(
-    reported: Reported, by_state: StateCounts, conventions: Conventions, log: Log | None, has_horizon: bool
+    reported: Reported,
+    by_state: StateCounts,
+    conventions: Conventions,
+    log: Log | None,
+    has_horizon: bool,
+    has_policy: bool = False,
 ) -> list[Reason]:
     is_unexplained = np.isnan(reported.values)
     if not is_unexplained.any():
@@ -70,6 +75,13 @@ def reasons(
     found = unobserved(explained_by(by_state.closed_steps == 0))
     is_unknown = np.isin(np.arange(len(is_unexplained)), reported.unknown)
     is_extrapolated = reported.extrapolated > MAX_EXTRAPOLATED
+    if has_policy:
+        for marked, cause in (
+            (is_extrapolated, "over a tenth of the value rests on actions or steps that the log does not show"),
+            (is_unexplained, "no episode from there follows the policy to its end"),
+        ):
+            if len(states := explained_by(marked & ~is_unknown)):
+                found.append(Reason(states, cause, "Give a {policy} nearer the recorded one."))
     if conventions.silence_is_unclear and len(states := explained_by(is_extrapolated & ~is_unknown)):
         cause = "over a tenth of the value rests on open episodes, and without a time nothing says how they go on"
         remedy = (

@@ -13,6 +13,7 @@ import click
 from .. import __version__
 from .._errors import InputWarning
 from .._kernels.sparse_lu import abandoned
+from .decisions import explain, improve, predict
 from .demo import demo
 from .errors import is_closed_pipe, one_line
 from .estimate import estimate
@@ -24,7 +25,7 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
 @click.group(
-    commands=[demo, estimate, solve, sample],
+    commands=[demo, estimate, explain, predict, improve, solve, sample],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .. import Episodes, Scan, adp, direct_utility, harmonic, td
-from .. import _checks as checks
-from .._api.episodes import data_of
-from .._api.estimates import checked_horizon
+from .. import Episodes, Scan, harmonic, td
 from .._api.logs import any_log
 from .._api.results import reasons_of
 from .._api.trust import table_of
 from .._chain.reasons import Reason, reasons
+from .._estimators.question import Question
 from .._estimators.step_sizes import Alpha
 from .._inference.comparison import Comparison
 from .._kernels import select
-from .._labels.columns import frame_of, label_columns
-from .._log.assembly import read_log
-from .._log.roles import LogSchema
+from .._labels.columns import frame_of
 from .._present.drawing import plot_comparison
 from .files import Files
-from .log_flags import log_options, read_with
-from .log_summary import Findings, what_was_found, what_was_read
+from .log_flags import log_options, read_log_flags, stream_option
+from .log_summary import Findings, what_was_found
 from .options import LISTS_HELP, gamma_option, output_option, plot_option, refuse_given
+from .policies import policy_for_log, policy_name
 from .report import progress, report
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from .._io import TableReader
 
 
 def _step_size(text: str) -> Alpha:
@@ -55,7 +48,9 @@ def _step_size(text: str) -> Alpha:
 @click.option("--alpha", metavar="STEP", help="Add a td column: a step size, or harmonic:C.")
 @click.option("--lam", metavar="X", type=click.FloatRange(0, 1), help="TD's lambda.  [default: 0]")
 @click.option("--passes", metavar="N", type=click.IntRange(1), help="TD's passes over the log.  [default: 1]")
-@click.option("--stream", is_flag=True, help="Read in bounded memory; gives no intervals.")
+@click.option("--policy", metavar="POLICY", help="Value another policy: a table of state, action and probability.")
+@click.option("--behaviour", metavar="POLICY", help="The policy that made the log.  [default: as counted]")
+@stream_option
 @output_option
 @plot_option
 def estimate(
@@ -65,7 +60,8 @@ def estimate(
     alpha: str | None,
     lam: float | None,
     passes: int | None,
-    stream: bool,
+    policy: str | None,
+    behaviour: str | None,
     output: str | None,
     plot: str | None,
     **flags: Any,
@@ -92,67 +88,41 @@ def estimate(
     if horizon is not None:
         refuse_given("adds TD, which has no --horizon; leave out one of them", alpha=alpha)
     step_size = None if alpha is None else _step_size(alpha)
-    files = Files(sources, output, plot)
+    if policy is not None:
+        refuse_given("adds TD, which has no --policy; leave out one of them", alpha=alpha)
+    files = Files([*sources, *(name for name in (policy, behaviour) if name not in (None, "uniform"))], output, plot)
     with progress() as doing:
-        doing("Reading")
-        log: Any
-        log, schema = read_with(
-            partial(_scanned, doing) if stream else lambda table, schema: Episodes(read_log(table, schema)),
-            sources,
-            flags,
-        )
+        log, summary = read_log_flags(sources, flags, doing)
         doing("Estimating")
-        frame, findings = _without_intervals(log, gamma, horizon) if stream else _with_intervals(log, gamma, horizon)
+        frame, findings = _compared(log, gamma, horizon, policy, behaviour)
         if step_size is not None:
             by_td = td(log, alpha=step_size, gamma=gamma, lam=lam or 0.0, passes=passes or 1)
             frame.insert_column(frame.get_column_index("extrapolated"), frame_of({"td": by_td.values}).to_series())
             findings.reasons["td"] = reasons_of(by_td)
         n_labels = frame.get_column_index("visits")
         columns = {column.name: column.to_numpy() for column in frame.get_columns()[n_labels:]}
-        summary = [*what_was_read(log, schema, flags["path"]), *what_was_found(log.states, columns, findings)]
+        summary += [f"Values of {policy_name(policy)}."] if policy else []
+        summary += what_was_found(log.states, columns, findings)
         doing("Writing")
         files.write(frame, lambda: plot_comparison(log.states, columns, findings.is_ending))
     report(summary, frame, n_labels, files)
 
 
-def _scanned(doing: Callable[[str], None], table: TableReader, schema: LogSchema) -> Scan:
-    from .._log.scan.local import LocalScan
-
-    total = 0
-
-    def count(rows: int) -> None:
-        nonlocal total
-        total += rows
-        doing(f"Streaming: {total:,} rows over all passes")
-
-    log = Scan(LocalScan(table, schema, count))
-    len(log)  # the first pass checks the roles
-    return log
-
-
-def _with_intervals(log: Episodes, gamma: float, horizon: float | None) -> tuple[pl.DataFrame, Findings]:
-    data = data_of(log)
+def _compared(
+    log: Episodes | Scan, gamma: float, horizon: float | None, *tables: str | None
+) -> tuple[pl.DataFrame, Findings]:
+    """`tables` name the policy and the behaviour."""
+    source = any_log(log)
     with select() as backend:
-        comparison = Comparison(data, checks.fraction("gamma", gamma), checked_horizon(horizon), False, backend)
-        estimates = {"direct": comparison.direct.reported, "adp": comparison.adp.reported}
+        by_state, conventions = source.count_states(backend), source.conventions_of(backend)
+        policies = (name and policy_for_log(name, source.count(backend)) for name in tables)
+        question = Question.checked(gamma, horizon, False, *policies)
+        comparison = Comparison(source, question, backend)
         why: dict[str, Sequence[Reason]] = {
-            name: reasons(each, data.by_state, data.conventions, data, horizon is not None)
-            for name, each in estimates.items()
+            name: reasons(
+                each.reported, by_state, conventions, source, horizon is not None, question.policy is not None
+            )
+            for name, each in (("direct", comparison.direct), ("adp", comparison.adp))
         }
         start = comparison.direct.start_value, *comparison.start_limits(False, 0.95)
-        return table_of(comparison), Findings(why, start, comparison.is_tested, data.by_state.is_ending)
-
-
-def _without_intervals(log: Scan, gamma: float, horizon: float | None) -> tuple[pl.DataFrame, Findings]:
-    direct, by_adp = direct_utility(log, gamma=gamma, horizon=horizon), adp(log, gamma=gamma, horizon=horizon)
-    columns = {
-        "visits": by_adp.visits,
-        "direct": direct.values,
-        "adp": by_adp.values,
-        "extrapolated": by_adp.extrapolated,
-    }
-    frame = frame_of(label_columns("state", by_adp.states, taken=[*columns, "td", "disagree"]), columns)
-    with select() as backend:
-        is_ending = any_log(log).count_states(backend).is_ending
-    why = {"direct": reasons_of(direct), "adp": reasons_of(by_adp)}
-    return frame, Findings(why, (direct.start_value, math.nan, math.nan), None, is_ending)
+        return table_of(comparison), Findings(why, start, comparison.is_tested, by_state.is_ending)

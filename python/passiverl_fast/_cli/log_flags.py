@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from .. import Episodes, Scan
 from .._labels.labels import Label
 from .._labels.roles import NeverOccurs, open_for
+from .._log.assembly import read_log
 from .._log.paths import open_paths
 from .._log.roles import LogRoles, LogSchema, open_log
 from .._log.times import elapsed
+from .log_summary import what_was_read
 from .options import columns_of, entries, labels_of, parts_of_state, refuse_given, role_options, together
 
 if TYPE_CHECKING:
@@ -26,6 +30,9 @@ log_options = together(
     click.option("--sep", metavar="TEXT", help="Between the states of a path.  [default: >]"),
     click.option("--endings", metavar="STATE=COLUMN", multiple=True, help="End each path there, that many times."),
 )
+
+
+stream_option = click.option("--stream", is_flag=True, help="Read in bounded memory, for logs larger than that.")
 
 
 def _endings(texts: Sequence[str]) -> dict[Label, str]:
@@ -55,7 +62,7 @@ def log_keywords(table: TableReader, flags: Mapping[str, Any], as_parts: Collect
     return keywords
 
 
-def read_with(
+def _read_with(
     read: Callable[[TableReader, LogSchema], T], sources: Sequence[str], flags: Mapping[str, Any]
 ) -> tuple[T, LogSchema]:
     """With states of two parts, `--stop-at a,b` is one state if there is such a one, and otherwise two parts."""
@@ -75,6 +82,32 @@ def read_with(
             if role not in ("finished", "stop_at") or not isinstance(keywords.get(role, [None])[0], tuple):
                 raise
             as_parts.add(role)
+
+
+def read_log_flags(
+    sources: Sequence[str], flags: Mapping[str, Any], doing: Callable[[str], None]
+) -> tuple[Any, list[str]]:
+    """The log, in memory or scanned, and lines that say how it was read."""
+    doing("Reading")
+    read: Any = partial(_scanned, doing) if flags.get("stream") else lambda *opened: Episodes(read_log(*opened))
+    log: Any
+    log, schema = _read_with(read, sources, flags)
+    return log, list(what_was_read(log, schema, flags["path"]))
+
+
+def _scanned(doing: Callable[[str], None], table: TableReader, schema: LogSchema) -> Scan:
+    from .._log.scan.local import LocalScan
+
+    total = 0
+
+    def count(rows: int) -> None:
+        nonlocal total
+        total += rows
+        doing(f"Streaming: {total:,} rows over all passes")
+
+    log = Scan(LocalScan(table, schema, count))
+    len(log)  # the first pass checks the roles
+    return log
 
 
 def _column_or_number(table: TableReader, text: str) -> str | float:

@@ -10,6 +10,7 @@ import numpy as np
 from .._api.episodes import Episodes, data_of
 from .._chain.reasons import Reason
 from .._checks import show
+from .._estimators.importance import FEWEST_EFFECTIVE_EPISODES
 from .._inference.comparison import FEWEST_EPISODES, MAX_EXTRAPOLATED_FOR_INTERVAL
 from .._kernels.arrays import Array, Flags
 from .._labels.labels import Labels
@@ -28,7 +29,7 @@ def what_was_read(log: Any, schema: LogSchema, path: str | None) -> Iterator[str
     yield f"Read {counted(n_rows, 'step' if path else 'row')}: {sizes}{ignored}."
     used = {
         role: ",".join(schema.columns[role])
-        for role in ("episode", "state", "action", "next_state", "order", "time", "count", "weight")
+        for role in ("episode", "state", "action", "next_state", "order", "time", "count", "weight", "by")
     }
     used["time"] = f"{schema.timing.time:g} a row" if isinstance(schema.timing.time, float) else used["time"]
     if path:
@@ -63,7 +64,7 @@ def _why_finished(schema: LogSchema) -> Iterator[str]:
 class Findings(NamedTuple):
     reasons: dict[str, Sequence[Reason]]  # for the unknown values of each column
     start: tuple[float, float, float]  # the direct start value, and its limits
-    is_tested: Flags | None  # None without intervals
+    is_tested: Flags
     is_ending: Flags
 
 
@@ -84,10 +85,12 @@ def _why_no_interval(states: Labels, columns: Mapping[str, Array]) -> Iterator[s
     lacks = no_adp | (np.isnan(columns["direct_low"]) & ~np.isnan(columns["direct"]))
     is_rare = columns["episodes"] < FEWEST_EPISODES
     is_extrapolated = ~is_rare & (columns["extrapolated"] > MAX_EXTRAPOLATED_FOR_INTERVAL)
+    is_thin = ~is_rare & ~is_extrapolated & (columns.get("effective_episodes", np.inf) < FEWEST_EFFECTIVE_EPISODES)
     for marked, why in (
+        (is_thin, f"with fewer than {FEWEST_EFFECTIVE_EPISODES} effective episodes"),
         (is_rare, f"seen in fewer than {FEWEST_EPISODES} episodes"),
         (is_extrapolated, f"over {MAX_EXTRAPOLATED_FOR_INTERVAL:.0%} extrapolated"),
-        (~is_rare & ~is_extrapolated, "whose returns hardly vary or are cut off"),
+        (~is_rare & ~is_extrapolated & ~is_thin, "whose returns hardly vary or are cut off"),
     ):
         if (lacks & marked).any():
             yield f"No interval: {some_states(states, np.flatnonzero(lacks & marked))}, {why}."
@@ -98,9 +101,6 @@ def what_was_found(states: Labels, columns: Mapping[str, Array], findings: Findi
     if not np.isnan(value):
         yield f"Start value, direct: {value:.4g}" + ("." if np.isnan(low) else f" ({low:.4g} to {high:.4g}).")
     yield from _why_unknown(states, columns, findings)
-    if findings.is_tested is None:
-        yield "With --stream there are no intervals, and no test of direct against ADP."
-        return
     yield from _why_no_interval(states, columns)
     if columns["disagree"].any():
         yield (

@@ -78,7 +78,7 @@ def n_parts(states: Labels) -> int:
     return len(states.parts() or [states])
 
 
-def matching(labels: Labels, named: list[Label], where: str, role: str) -> list[Label]:
+def matching(labels: Labels, named: list[Label], where: str, role: str, *, strict: bool = True) -> list[Label]:
     """The labels that print like those named, with or without the apostrophe that our CSV puts before a formula."""
 
     def bare(label: Label) -> Label:
@@ -86,11 +86,11 @@ def matching(labels: Labels, named: list[Label], where: str, role: str) -> list[
 
     codes = labels.find_printed(named)
     codes[codes < 0] = labels.find_printed([bare(label) for label, code in zip(named, codes, strict=True) if code < 0])
-    if codes.min(initial=0) < 0:
+    if strict and codes.min(initial=0) < 0:
         raise click.UsageError(
             f"{where} names the {role} {named[codes.argmin()]!r}; the {role}s are {labels.listing()}"
         )
-    return [labels[code] for code in codes.tolist()]
+    return [label if code < 0 else labels[code] for label, code in zip(named, codes.tolist(), strict=True)]
 
 
 def _is_file(source: str) -> bool:

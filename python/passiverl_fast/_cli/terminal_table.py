@@ -23,6 +23,10 @@ HEADINGS = {
     "adp_high": "95%\nhigh",
     "extrapolated": "extra-\npolated",
     "disagree": "",
+    "difference_low": "95%\nlow",
+    "difference_high": "95%\nhigh",
+    "effective_episodes": "effective\nepisodes",
+    "expected_visits": "expected\nvisits",
 }
 
 
@@ -65,7 +69,13 @@ def _says_something(column: pl.Series) -> bool:
 
 def _decimals(columns: list[pl.Series], digits: int) -> int:
     """One number of decimals for all the values, so that they can be compared at a glance."""
-    sizes = [abs(value) for column in columns if column.name != "extrapolated" for value in column if value]
+    sizes = [
+        abs(value)
+        for column in columns
+        if column.name not in ("extrapolated", "effective_episodes")
+        for value in column
+        if value
+    ]
     largest = max(filter(math.isfinite, sizes), default=1.0)
     return max(0, digits - 1 - math.floor(math.log10(largest)))
 
@@ -81,8 +91,8 @@ def _cell(name: str, value: Any, decimals: int) -> str:
         return f"{value:,}" if name in ("visits", "episodes") else _label(value)
     if math.isnan(value):
         return "-" if name.endswith(("_low", "_high")) else "?"
-    if name == "extrapolated":
-        return f"{value:.0%}"
+    if name in ("extrapolated", "effective_episodes"):
+        return format(value, ".0%" if name == "extrapolated" else ",.0f")
     if decimals > 9 or abs(value) >= 1e12:
         return f"{value:.4g}"
     return f"{value:.1g}" if value and not round(value, decimals) else f"{value:z,.{decimals}f}"

@@ -45,15 +45,26 @@ class Completion:
 
     def reward_to_come(self) -> Floats:
         """After each episode, with the rest of an open wait."""
-        tails, shared = self.discount * self._adp.values[self.destination], self.is_by_stratum
+        tails, shared = self.discount * self._adp.finite_values[self.destination], self.is_by_stratum
         if shared.any():
             earned = self._steps.reward[self.rows[shared]] if self._adp.chain.conventions.pays_time else 0.0
             tails[shared] = self._adp.value_of_open[self.stratum[shared]] - earned
         return scattered(tails, self.episodes, len(self.stop))
 
-    def extrapolated_to_come(self, extrapolated: Floats) -> Floats:
+    def past_window_to_come(self) -> Floats:
+        """The part of `reward_to_come` that is earned past a window."""
+        adp, open_steps = self._adp, self._adp.chain.open_steps
+        assert adp.doubts.past_window is not None and open_steps is not None
+        past = abs(adp.values) * np.where(np.arange(len(adp.values)) < len(adp.chain.states), adp.doubts.past_window, 1)
+        tails, shared = self.discount * past[self.destination], self.is_by_stratum
+        tails[shared] = open_steps.censoring.conditional_means(adp.after_outcomes(past))[self.stratum[shared]]
+        return scattered(tails, self.episodes, len(self.stop))
+
+    def extrapolated_to_come(self, *, trusting_silence: bool = False) -> Floats:
         """The discounted chance of a step into the unknown, from the last step of each episode on."""
+        extrapolated = self._adp.doubts.extrapolated
+        assert extrapolated is not None
         tails, shared = self.discount * np.where(self.is_lost, 1.0, extrapolated[self.destination]), self._is_shared
-        if shared.any() and not self._adp.chain.conventions.silence_is_unclear:
+        if shared.any() and (trusting_silence or not self._adp.chain.conventions.silence_is_unclear):
             tails[shared] = self._adp.extrapolated_of_open[self.stratum[shared]]
         return scattered(tails, self.episodes, len(self.stop))

@@ -49,7 +49,7 @@ def _sum_returns(
     returns, first_visits, of_episodes = add_up(steps, completion.stop, completion.reward_to_come())
     if adp.doubts.extrapolated is not None:
         unpaid = steps._replace(reward=np.zeros(len(steps.reward)))
-        extrapolated, _, _ = add_up(unpaid, completion.stop, completion.extrapolated_to_come(adp.doubts.extrapolated))
+        extrapolated, _, _ = add_up(unpaid, completion.stop, completion.extrapolated_to_come())
     return Sums(returns, first_visits, sums(steps.state[steps.offsets[:-1]], of_episodes, steps.n_states), extrapolated)
 
 

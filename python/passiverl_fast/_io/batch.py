@@ -71,6 +71,17 @@ class Batch:
             return cell.strip()
         return cell.to_list() if isinstance(cell, pl.Series) else cell
 
+    def cells(self, names: Sequence[str], rows: Array) -> dict[str, Column]:
+        """Some rows of some columns, as a result shows them."""
+        cells: dict[str, Column] = {}
+        for name in names:
+            cells[name.strip()] = column = self._columns[name][rows]
+            if self.from_text(name):
+                texts = as_text(column)
+                integers = texts.cast(pl.Int64, strict=False)
+                cells[name.strip()] = integers if integers.cast(pl.String).equals(texts) else texts
+        return cells
+
     def column(self, name: str) -> Column:
         return self._columns[name]
 

@@ -12,8 +12,8 @@ from .columns import Column, as_label, as_text
 from .reader import TableReader
 from .source import Kind
 
-# The columns that are added.
-STATE, NUMBER, COUNT = "step of the path", "path number", "paths with that ending"
+# The columns that are added. The space keeps the first apart from any of the source's, and results drop it.
+STATE, NUMBER, COUNT = "state ", "path number", "paths with that ending"
 _STEPS_IN_A_PATH = 8
 
 

@@ -78,9 +78,10 @@ class Steps(NamedTuple):
     n_actions: int
     duration: Floats | None = None  # of each step, if the log has a time; an open step's is its wait so far
     discount: Floats | None = None  # of what follows each step, in place of a kernel's gamma
-    # Kernels take no notice of these two.
+    # Kernels take no notice of these.
     copies: Integers | None = None  # how many identical episodes each stands for
     weight: Floats | None = None  # each episode's survey weight
+    episodes_before: int = 0  # in the whole log; on a cluster, a number that keeps the pieces apart
 
     def episode_weights(self) -> Floats | None:
         """Of all an episode's copies together, or None if each counts once."""
@@ -236,6 +237,16 @@ class Groups(NamedTuple):
     size: int
     first: Integers | None = None  # each episode's members, unless it is one itself
     share: Floats | None = None  # how much of its episode each member is, unless that is 1
+
+
+class Lags(NamedTuple):
+    """A visit's weight at a lag is its `share` times the ratios of its steps up to there, for at most `most` lags."""
+
+    ratio: Floats
+    cohort: Codes
+    share: Floats
+    first: Codes  # each cohort's cells: one for each lag, and one more
+    most: int
 
 
 class Entries(NamedTuple):

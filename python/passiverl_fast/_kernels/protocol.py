@@ -15,6 +15,7 @@ from .arrays import (
     Floats,
     Groups,
     Integers,
+    Lags,
     RenewalEquations,
     Reweighting,
     Simulation,
@@ -110,11 +111,40 @@ class Kernels(Protocol):
         enough: int,
         threads: int,
         /,
-    ) -> tuple[Floats, Integers, Integers]:
+    ) -> tuple[Floats, Integers, Integers, Floats]:
         """By bin: `power_sums` of the episodes' sums; the episodes; and how many of them, up to `enough`,
-        begin with another number than the commonest, by Boyer and Moore's vote. Each episode counts `copies` times,
-        and its sum is multiplied by its `weight`.
+        begin with another number than the commonest, by Boyer and Moore's vote, and that number. Each episode counts
+        `copies` times, and its sum is multiplied by its `weight`.
         """
+
+    def sum_by_lag(
+        self,
+        steps: Steps,
+        lags: Lags,
+        gamma: float,
+        is_first: Flags,
+        copies: Integers | None,
+        reach: int,
+        threads: int,
+        /,
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """In each cell: the weights, the weighted and discounted rewards, and the weights that have just ended.
+
+        Then four sums for each cohort, over first visits: copies, shares, weights `reach` lags on, and their squares.
+        """
+
+    def weigh_by_lag(
+        self,
+        steps: Steps,
+        lags: Lags,
+        gamma: float,
+        per_reward: Floats,
+        per_weight: Floats,
+        once_ended: Floats,
+        threads: int,
+        /,
+    ) -> Floats:
+        """For each visit, what it adds to those three, with a factor for each cell."""
 
     def power_sums(self, rows: Floats, scale: float, threads: int, /) -> Floats:
         """Three rows: the sums of the second, third and fourth powers of each column, once it is scaled."""

@@ -23,7 +23,7 @@ def read_labels(batch: Batch, names: list[str], *, allow_missing: bool = False) 
     return parts[0] if len(parts) == 1 else combine(parts, tuple(name.strip() for name in names))
 
 
-def _series(name: str, labels: Array) -> pl.Series:
+def series_of(name: str, labels: Array) -> pl.Series:
     import polars as pl
 
     if labels.dtype != object:
@@ -48,12 +48,12 @@ def label_columns(
     """A column for each part of the labels, null where a code is not that of a label."""
     parts = labels.parts() if role != "action" else None
     if parts is None:
-        columns = [_series(role, np.asarray(labels))]
+        columns = [series_of(role, np.asarray(labels))]
     else:
         names = labels.names or [f"state_{part}" for part in range(len(parts))]
         names = [f"state_{name}" if name in taken else name for name in names]
         prefix = role.removesuffix("state")
-        columns = [_series(prefix + name, part) for name, part in zip(names, parts, strict=True)]
+        columns = [series_of(prefix + name, part) for name, part in zip(names, parts, strict=True)]
     if codes is None:
         return columns
     import polars as pl

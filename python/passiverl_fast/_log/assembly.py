@@ -12,8 +12,8 @@ from .._checks import show
 from .._errors import InputError
 from .._kernels import building
 from .._kernels.arrays import Array, Codes, Flags, Floats, Steps, ending_where
-from .._labels.encoding import MISSING, Coded, encode, encode_set, unify
-from .._labels.labels import NO_ACTIONS, Label, Labels
+from .._labels.encoding import MISSING, Coded, combine, encode, encode_set, unify
+from .._labels.labels import NO_ACTIONS, Label, Labels, objects
 from .conventions import Conventions
 from .data import LogData
 from .endings import finished_as_said, finished_by_flags, stopped_at_labels, without_final_repeats
@@ -34,6 +34,17 @@ def _without_unused(state: Coded, final: Codes) -> tuple[Coded, Codes]:
     used[final[final != MISSING]] = True
     labels, new_code = state.labels.take(np.flatnonzero(used)), (np.cumsum(used) - 1).astype(np.int32)
     return Coded(labels, state.codes).recoded(labels, new_code), building.look_up(new_code, final)
+
+
+def _in_groups(group: Coded, state: Coded, final: Codes, layout: Layout, names: tuple[str, ...]) -> tuple[Coded, Codes]:
+    """With each episode's group as the first part of its states."""
+    of_step = np.append(np.repeat(group.codes, np.diff(layout.offsets)), group.codes)
+    both = combine([Coded(group.labels, of_step), Coded(state.labels, np.append(state.codes, final))], names)
+    labels = both.labels
+    if len(names) > 2:
+        order = (*(group.labels.categories or [()]), *(state.labels.categories or [()] * (len(names) - 1)))
+        labels = Labels(objects([(first, *rest) for first, rest in labels]), names, order)
+    return Coded(labels, both.codes[: len(state)]), both.codes[len(state) :].copy()
 
 
 def _actions(rows: Rows, layout: Layout) -> tuple[Labels, Array | None]:
@@ -86,6 +97,7 @@ def _conventions(rows: Rows, rewards: Floats, has_flags: bool) -> Conventions:
         None if isinstance(rows.time, Clock) else rows.time,
         tuple(label for role in listed for label in rows.named(role)) if is_paid_on_arrival else (),
         has_arrivals and rows.time is None and not has_flags and not isinstance(rows.finished, str),
+        rows.by is not None,
     )
 
 
@@ -138,6 +150,17 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
     if layout.offsets[-1] < n_rows:
         state, final = _without_unused(state, final)
 
+    if rows.by is not None:
+        if points is not None:
+            raise InputError("{by} needs states that are labels, not vectors")
+        first = layout.first_rows()
+        state, final = _in_groups(
+            rows.by.take(first).complete("by", lambda episode: rows.where(first[episode])),
+            state,
+            final,
+            layout,
+            rows.part_names,
+        )
     final[final == MISSING] = len(state.labels)
     actions, action = _actions(rows, layout)
     duration = rows.time.durations(layout, finished, rows.where) if isinstance(rows.time, Clock) else None
@@ -154,8 +177,9 @@ def assemble(rows: Rows, n_rows: int) -> LogData:
     steps = Steps(layout.offsets, state.codes, action, rewards, last, len(state.labels), len(actions), duration)
     steps = steps._replace(copies=count, weight=weight)
     source_rows = None if layout.rows is None else layout.rows.astype(np.int32 if n_rows < 2**31 else np.int64)
+    ids = rows.ids_at(layout.first_rows()[~finished]) if rows.ids_at else None
     conventions = _conventions(rows, rewards, flagged is not None)
-    return LogData(steps, points or state.labels, actions, conventions, state.counts, source_rows, n_rows)
+    return LogData(steps, points or state.labels, actions, conventions, state.counts, source_rows, n_rows, ids)
 
 
 def log_of(rows: Rows, n_rows: int) -> LogData:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._kernels.arrays import Flags, Floats, Steps
+from .._labels.encoding import encode
 from .._labels.labels import Label, Labels
 from .matching import marks
 
@@ -19,6 +20,7 @@ class Conventions(NamedTuple):
     period: float | None = None  # how long every row lasts, if the time is a number
     arrivals: tuple[Label, ...] = ()  # endings that count when they are reached at exactly the horizon
     silence_is_unclear: bool = False  # nothing says whether a cut-off episode went on
+    has_groups: bool = False  # the first part of each state is its episode's group
 
     @classmethod
     def shared_by(cls, parts: Sequence[Conventions]) -> Conventions:
@@ -26,11 +28,19 @@ class Conventions(NamedTuple):
             raise ValueError("a model of elapsed times cannot be added to a model of other rewards")
         if len({(part.has_durations, part.period) for part in parts}) > 1:
             raise ValueError("models cannot be added unless their logs tell time in the same way")
+        if len({part.has_groups for part in parts}) > 1:
+            raise ValueError("a model with groups cannot be added to one without")
         arrivals = tuple(dict.fromkeys(label for part in parts for label in part.arrivals))
         return parts[0]._replace(arrivals=arrivals, silence_is_unclear=any(part.silence_is_unclear for part in parts))
 
     def is_arrival(self, states: Labels) -> Flags:
-        return marks(states, list(self.arrivals))[:-1]
+        if not self.has_groups:
+            return marks(states, list(self.arrivals))[:-1]
+        inner = encode("state", self.without_group(states))
+        return np.asarray(marks(inner.labels, list(self.arrivals))[inner.codes])
+
+    def without_group(self, states: Labels) -> list[Label]:
+        return [state[1] if len(state) == 2 else state[1:] for state in states] if self.has_groups else list(states)
 
     def gamma_of_a_step(self, gamma: float) -> float:
         """Where steps have durations it is 1, and each has a discount of its own."""

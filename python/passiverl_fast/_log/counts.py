@@ -69,6 +69,10 @@ class StateCounts:
         return np.asarray(self.last_steps == self.visits)
 
     @cached_property
+    def n_episodes(self) -> int:
+        return int(self.last_steps.sum() + self.open_steps.sum() + self.cut_offs.sum())
+
+    @cached_property
     def has_open_steps(self) -> bool:
         return bool(self.open_steps.any())
 
@@ -108,6 +112,7 @@ class Counts:
     duration: Floats | None = None  # of each outcome, if they are told apart by it
     size: Floats | None = None  # how often each outcome occurred, if survey weights make its weight another number
     wait_bits: int = EXACT_BITS
+    is_untried: Flags | None = None  # the outcomes that only stand in for actions that another policy takes
 
     @classmethod
     def of(

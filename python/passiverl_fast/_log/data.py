@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from .. import _checks as checks
 from .._errors import InputError
 from .._kernels import Backend, building
-from .._kernels.arrays import Array, Codes, Integers, Steps, retarget
+from .._kernels.arrays import Array, Codes, Floats, Integers, Steps, retarget
+from .._labels.columns import series_of
 from .._labels.labels import NO_ACTIONS, Labels
 from .conventions import Conventions
 from .counts import Counts, StateCounts
 from .rows import Points
+
+if TYPE_CHECKING:
+    import polars as pl
 
 T = TypeVar("T")
 
@@ -39,9 +43,19 @@ class Log(ABC):
     def pieces(self, backend: Backend) -> Iterator[Steps]:
         """The episodes in order, some at a time, coded by the labels of the counts."""
 
+    @abstractmethod
+    def n_steps(self, backend: Backend) -> int: ...
+
+    def most_steps_at_once(self, backend: Backend) -> int:
+        return 0
+
     def fold(self, backend: Backend, of_steps: Callable[[Steps], T], merge: Callable[[T, T], T]) -> T:
         """Merges what each piece gives, in any order."""
         return reduce(merge, map(of_steps, self.pieces(backend)))
+
+
+def add_each(a: dict[str, Floats], b: dict[str, Floats]) -> dict[str, Floats]:
+    return {name: a[name] + b[name] for name in a}
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ class LogData(Log):
     visits: Integers | None = None  # where they came for free
     rows: Array | None = None  # each step's row in the source, unless they are the same
     n_rows: int = 0  # in the source, if some were ignored
+    open_ids: Mapping[str, Any] | None = None  # the columns that name the cut-off episodes, unless they are numbered
 
     @property
     def labels(self) -> Labels:
@@ -87,10 +102,24 @@ class LogData(Log):
     def pieces(self, backend: Backend) -> Iterator[Steps]:
         yield self.steps
 
+    def n_steps(self, backend: Backend) -> int:
+        return len(self.steps.state)
+
+    def most_steps_at_once(self, backend: Backend) -> int:
+        return len(self.steps.state)
+
+    def ids_of_open(self) -> dict[str, pl.Series]:
+        ids = self.open_ids or {"episode": np.flatnonzero(self.steps.last >= 0)}
+        return {
+            name: series_of(name, column) if isinstance(column, np.ndarray) else column for name, column in ids.items()
+        }
+
     def take(self, episodes: Integers) -> Self:
         steps, kept = self.steps.take(episodes)
         rows = None if self.rows is None else np.argsort(np.argsort(self.rows[kept])).astype(self.rows.dtype)
-        return replace(self, steps=steps, visits=None, rows=rows, n_rows=0)
+        among_open = (np.cumsum(self.steps.last >= 0) - 1)[episodes[steps.last >= 0]]
+        ids = self.open_ids and {name: column[among_open] for name, column in self.open_ids.items()}
+        return replace(self, steps=steps, visits=None, rows=rows, n_rows=0, open_ids=ids)
 
     def with_states(self, states: Labels, new_code: Codes) -> Self:
         if states is self.states:

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
 import numpy as np
 
 from .. import _checks as checks
+from .._errors import InputError
 from .._kernels import thread_count
 from .._kernels.arrays import Array
 from .._labels.columns import read_labels
@@ -64,6 +66,7 @@ class _LogColumns(TypedDict, total=False):
     ]
     count: Annotated[ColumnNames, Role("How many identical episodes each stands for.", "number", has_default=False)]
     weight: Annotated[ColumnNames, Role("Each episode's survey weight.", "number", has_default=False)]
+    by: Annotated[ColumnNames, Role("Estimate each group of episodes apart.", "label", has_default=False)]
     ignore_case: Annotated[bool | None, Role("Merge labels that differ only in letter case.", is_switch=True)]
 
 
@@ -122,6 +125,8 @@ class LogSchema:
             "until": until if names_column else None,
         }
         columns = find_columns(table, LogRoles, {**roles, **named})
+        if set(columns["by"]) & set(columns["state"]):
+            raise InputError("{by} makes its column a part of the state, so leave that out of {state}")
         if is_column:
             (reward,) = find_role(table, "reward", declared(LogRoles)["reward"]._replace(required=True), reward)
         elif not isinstance(reward, Elapsed):
@@ -179,6 +184,7 @@ class LogSchema:
             "reward": rewards,
             "action": actions,
             "next_state": lambda: states(columns["next_state"], True),
+            "by": lambda: read_labels(batch, columns["by"], allow_missing=True) if columns["by"] else None,
             "terminated": lambda: batch.flags(columns["terminated"][0]) if columns["terminated"] else None,
             "truncated": lambda: batch.flags(columns["truncated"][0]) if columns["truncated"] else None,
             "episode": lambda: integer_keys("episode", batch.keys(columns["episode"])) if columns["episode"] else None,
@@ -202,4 +208,6 @@ class LogSchema:
             stop_at=self.stop_at,
             where=batch.where,
             episode_at=episode_at,
+            ids_at=partial(batch.cells, columns["episode"]) if columns["episode"] else None,
+            part_names=tuple(name.strip() for name in columns["by"] + columns["state"]),
         )

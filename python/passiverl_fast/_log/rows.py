@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._checks import Where, at_row
-from .._kernels.arrays import Array, Flags, Floats
+from .._kernels.arrays import Array, Flags, Floats, Integers
 from .._labels.encoding import Coded, encode, encode_set, unify
 from .._labels.labels import Label, Labels
 from .._labels.spelling import without_case
@@ -38,11 +38,14 @@ class Rows:
     time: Clock | float | None = None
     count: Floats | None = None
     weight: Floats | None = None
+    by: Coded | None = None
     finished: Any = None
     stop_at: Any = None
     states: Any = None
     where: Where = at_row
     episode_at: Where = str
+    ids_at: Callable[[Integers], Mapping[str, Any]] | None = None  # the columns that name the episodes of some rows
+    part_names: tuple[str, ...] = ()  # of the group and the state
     # What came to light while the rows were assembled. A scan checks it across its batches.
     naming: Naming = field(default_factory=lambda: Naming({}))
     direction: Direction = Direction()  # noqa: RUF009

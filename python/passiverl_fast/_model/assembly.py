@@ -137,7 +137,7 @@ def _checked(model: Model) -> Model:
     return Model(states, actions, table)
 
 
-def _lottery(start: Any, states: Labels, table: Table) -> Table:
+def start_chances(start: Any, states: Labels) -> Floats:
     """From a state, `{state: probability}`, or an array with each state's probability."""
     if isinstance(start, list | np.ndarray) and np.ndim(start) == 1:
         if len(start) != len(states):
@@ -152,9 +152,14 @@ def _lottery(start: Any, states: Labels, table: Table) -> Table:
             "the probabilities of start must be at least 0 and sum to 1,"
             f" but the least is {weight.min(initial=0):.10g} and the sum {weight.sum():.10g}"
         )
-    order = np.argsort(codes)[weight[np.argsort(codes)] > 0]
-    if (is_stuck := table.first_pair[codes[order]] == table.first_pair[codes[order] + 1]).any():
+    return scattered(weight, codes, len(states))
+
+
+def _lottery(start: Any, states: Labels, table: Table) -> Table:
+    chances = start_chances(start, states)
+    codes = np.flatnonzero(chances).astype(np.int32)
+    if (is_stuck := table.first_pair[codes] == table.first_pair[codes + 1]).any():
         raise ValueError(
-            f"an episode cannot start in state {show(labels[order[is_stuck.argmax()]])}, which has no action"
+            f"an episode cannot start in state {show(states[int(codes[is_stuck.argmax()])])}, which has no action"
         )
-    return Table.lottery(codes[order], weight[order])
+    return Table.lottery(codes, chances[codes])

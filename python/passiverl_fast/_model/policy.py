@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _checks as checks
 from .._checks import show
 from .._kernels import building
-from .._kernels.arrays import Array, Choices, Codes, Floats, Table, offsets_of, owners, scattered, sums
+from .._kernels.arrays import Array, Choices, Codes, Flags, Floats, Table, offsets_of, owners, scattered, sums
 from .._labels.encoding import encode
 from .._labels.labels import Label, Labels, UnknownLabel
 from .chances import SUM_TOLERANCE, is_rounded_from_one
@@ -21,6 +21,12 @@ def choices_of_pairs(pair_of_state: Codes) -> Choices:
     acting = pair_of_state >= 0
     pairs = pair_of_state[acting]
     return Choices(offsets_of(acting), pairs, np.ones(len(pairs)))
+
+
+def choices_with(table: Table, chance: Floats) -> Choices:
+    """From a chance for each pair."""
+    pairs = np.flatnonzero(chance > 0).astype(np.int32)
+    return Choices(offsets_of(chance > 0)[table.first_pair], pairs, chance[pairs])
 
 
 def every_pair(table: Table, chance: Floats) -> Choices:
@@ -80,26 +86,38 @@ class Policy(Mapping[Label, Any]):
         return "{" + ", ".join(shown) + (", ...}" if len(self) > len(shown) else "}")
 
 
+class Entries(NamedTuple):
+    """A policy's actions that have a chance, each as a code among `labels`."""
+
+    state: Codes
+    action: Array
+    labels: Labels
+    chance: Floats
+
+
 def read_policy(policy: Any, states: Labels, actions: Labels, table: Table) -> Choices:
-    if (
-        isinstance(policy, Policy)
-        and policy.action_of_pair is table.action
-        and len(policy) == np.count_nonzero(np.diff(table.first_pair))
-    ):
+    sizes = np.diff(table.first_pair)
+    if isinstance(policy, Policy) and policy.action_of_pair is table.action and len(policy) == np.count_nonzero(sizes):
         return policy.choices
     if isinstance(policy, str) and policy == "uniform":
-        sizes = np.diff(table.first_pair)
         return every_pair(table, 1 / np.repeat(sizes, sizes))
-    sizes = np.diff(table.first_pair)
-    state, action, action_labels, chance = _entries(
-        {} if policy is None else policy, states, actions, np.flatnonzero(sizes)
-    )
-    if not (matters := sizes[state] > 0).all():
+    return choices_of(entries_of(policy, states, actions, sizes > 0), states, actions, table)
+
+
+def entries_of(policy: Any, states: Labels, actions: Labels, acts: Flags) -> Entries:
+    """For the states that act."""
+    state, action, labels, chance = _entries({} if policy is None else policy, states, actions, np.flatnonzero(acts))
+    if not (matters := acts[state]).all():
         state, action, chance = state[matters], action[matters], chance[matters]
     _check_chances(state, chance, states)
     if not (is_taken := chance > 0).all():
         state, action, chance = state[is_taken], action[is_taken], chance[is_taken]
+    return Entries(state, action, labels, chance)
 
+
+def choices_of(entries: Entries, states: Labels, actions: Labels, table: Table) -> Choices:
+    """A state that is left out must have only one action."""
+    (state, action, action_labels, chance), sizes = entries, np.diff(table.first_pair)
     pair = building.find_pairs(table, state, actions.find_all(action_labels)[action])
     if pair.min(initial=0) < 0:
         row = int(pair.argmin())
@@ -112,7 +130,7 @@ def read_policy(policy: Any, states: Labels, actions: Labels, table: Table) -> C
     taken = building.histogram(state, len(states))
     left_out = np.flatnonzero((taken == 0) & (sizes > 0))
     if len(undecided := left_out[sizes[left_out] > 1]):
-        problem = "give a policy" if policy is None else "the policy must say which to take"
+        problem = "the policy must say which to take" if len(state) else "give a policy"
         raise ValueError(f"state {states.listing(undecided)} has a choice of actions, so {problem}")
     taken[left_out] = 1
     pair, chance = np.append(pair, table.first_pair[left_out]), np.append(chance, np.ones(len(left_out)))

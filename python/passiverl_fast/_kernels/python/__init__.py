@@ -3,6 +3,7 @@
 from .counting import count, first_visits, merge_counts, recurrence, returns, sum_returns
 from .curves import learning_curves
 from .horizon import horizon_returns, solve_renewal
+from .importance import sum_by_lag, weigh_by_lag
 from .influence import (
     censoring_weights,
     episode_moments,
@@ -44,9 +45,11 @@ __all__ = [
     "solve_renewal",
     "sparse_product",
     "sum_by_group",
+    "sum_by_lag",
     "sum_returns",
     "sum_squares",
     "sweep",
     "td",
     "td_errors",
+    "weigh_by_lag",
 ]

@@ -78,7 +78,7 @@ def sum_squares(terms: Terms, threads: int) -> Floats:
 
 def episode_moments(
     terms: Terms, copies: Integers | None, weight: Floats | None, tolerance: float, enough: int, threads: int
-) -> tuple[Floats, Integers, Integers]:
+) -> tuple[Floats, Integers, Integers, Floats]:
     n, scaled, bins = len(terms.scale), _scaled(terms).tolist(), terms.bin.tolist()
     powers, episodes, lead, leader = np.zeros((3, n)), np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n)
     for e, (begin, end) in enumerate(pairwise(terms.offsets.tolist())):
@@ -93,7 +93,7 @@ def episode_moments(
             lead[b] += times if abs(terms.number[steps[0]] - leader[b]) <= tolerance else -times
             if lead[b] < 0:
                 leader[b], lead[b] = terms.number[steps[0]], -lead[b]
-    return powers, episodes, np.minimum((episodes - lead) // 2, enough)
+    return powers, episodes, np.minimum((episodes - lead) // 2, enough), leader
 
 
 def power_sums(rows: Floats, scale: float, threads: int) -> Floats:

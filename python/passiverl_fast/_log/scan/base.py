@@ -48,6 +48,9 @@ class ScannedLog(Log):
     def conventions_of(self, backend: Backend) -> Conventions:
         return self.summary(backend).counts.conventions
 
+    def n_steps(self, backend: Backend) -> int:
+        return self.summary(backend).totals.steps
+
     def count_states(self, backend: Backend) -> StateCounts:
         return self.summary(backend).counts.by_state
 

@@ -62,11 +62,13 @@ class LocalScan(ScannedLog):
         return pool_as_they_come(backend, map(partial(Tally.of, backend), self._first_pieces()))
 
     def pieces(self, backend: Backend) -> Iterator[Steps]:
-        summary, totals = self.summary(backend), Totals()
+        summary, totals, before = self.summary(backend), Totals(), 0
         for batch in self._reported(self._read()):
             if piece := Piece.of(self.schema, batch):
                 totals = Totals.sum([totals, piece.totals()])
-                yield summary.coding.steps(piece)
+                steps = summary.coding.steps(piece)
+                yield steps._replace(episodes_before=before)
+                before += len(steps.last) if steps.copies is None else int(steps.copies.sum())
         summary.confirm(totals)
 
 

@@ -45,6 +45,7 @@ class Piece(NamedTuple):
             raise ValueError(
                 "the states are float vectors, which a scan cannot count; use Episodes.from_table and linear_td"
             )
+        rows.ids_at = None
         try:
             return cls(assemble(rows, len(batch)), rows.naming, rows.direction)
         except NoRows:

@@ -2,6 +2,7 @@
 
 from .comparison import plot_comparison
 from .curves import plot_curves
+from .explanation import plot_explanation
 from .values import plot_values
 
-__all__ = ["plot_comparison", "plot_curves", "plot_values"]
+__all__ = ["plot_comparison", "plot_curves", "plot_explanation", "plot_values"]
