@@ -127,18 +127,22 @@ def td_curves(first, cumulative, target, payoff, start, truth, gamma, alphas, ep
 
 @numba.njit
 def td_lambda(state, reward, next_state, terminated, n_states, gamma, lam, alpha):
-    """Traces are kept only for the states of the current episode."""
+    """True online TD(lambda). Traces are kept only for the states of the current episode."""
     value, trace, live, n_live = np.zeros(n_states), np.zeros(n_states), np.empty(state.size, np.int64), 0
+    ahead = 0.0
     for t in range(state.size):
         s = state[t]
-        error = reward[t] + (0.0 if terminated[t] else gamma * value[next_state[t]]) - value[s]
+        expected = ahead if n_live else value[s]
+        ahead = 0.0 if terminated[t] else value[next_state[t]]
         if trace[s] == 0:
             live[n_live] = s
             n_live += 1
-        trace[s] += 1
+        trace[s] += alpha * (1 - trace[s])
+        value[s] += alpha * (expected - value[s])
+        error, decay = reward[t] + gamma * ahead - expected, 0.0 if terminated[t] else gamma * lam
         for i in range(n_live):
-            value[live[i]] += alpha * trace[live[i]] * error
-            trace[live[i]] *= 0.0 if terminated[t] else gamma * lam
+            value[live[i]] += trace[live[i]] * error
+            trace[live[i]] *= decay
         if terminated[t]:
             n_live = 0
     return value

@@ -24,16 +24,16 @@ def same_values(ours, theirs, tolerance=1e-9):
 
 def sampling(race):
     steps, parts = race.size(20_000_000), numba.get_num_threads()
-    for name, make, max_steps in (
-        ("garnet 1k", partial(workloads.garnet, 1000), 100),
-        ("garnet 1M", partial(workloads.garnet, race.size(1_000_000)), 100),
-        ("slippery grid", partial(workloads.slippery_grid, race.size(300, 2)), 1000),
+    for name, floor, make, max_steps in (
+        ("garnet 1k", 8, partial(workloads.garnet, 1000), 100),
+        ("garnet 1M", 7, partial(workloads.garnet, race.size(1_000_000)), 100),
+        ("slippery grid", 5, partial(workloads.slippery_grid, race.size(300, 2)), 1000),
     ):
         if race.wants(name := f"sample: {name}"):
-            _sample(race, name, make(seed=race.seed), steps, max_steps, parts)
+            _sample(race, name, floor, make(seed=race.seed), steps, max_steps, parts)
 
 
-def _sample(race, name, table, steps, max_steps, parts):
+def _sample(race, name, floor, table, steps, max_steps, parts):
     policy = np.random.default_rng(race.seed).integers(table.action.max() + 1, size=table.n_states)
     draw = partial(prl.sample, policy=policy, seed=race.seed, max_steps=max_steps)
     episodes = int(steps * 2000 / draw(model_of(table), episodes=2000).n_steps) // parts * parts
@@ -46,7 +46,7 @@ def _sample(race, name, table, steps, max_steps, parts):
         return abs(ours.n_steps / taken.sum() - 1) < 0.1 and abs(our_mean - their_mean) < 20 / np.sqrt(steps)
 
     rival = ready(baselines.sample, *chain, starts, episodes, max_steps, int(1.2 * steps / parts), parts)
-    race.run(name, 4, fresh(partial(model_of, table), partial(draw, episodes=episodes)), {"Numba": rival}, agrees)
+    race.run(name, floor, fresh(partial(model_of, table), partial(draw, episodes=episodes)), {"Numba": rival}, agrees)
 
 
 def estimators(race):
@@ -55,7 +55,7 @@ def estimators(race):
         names = [f"{work}: {label} states" for work in works]
         if any(map(race.wants, names)):
             log = workloads.clickstream(race.size(20_000_000), n_states, seed=race.seed)
-            for name, floor, entry in zip(names, (*floors, None, 1), _estimators(log), strict=True):
+            for name, floor, entry in zip(names, (*floors, 1, 1), _estimators(log), strict=True):
                 if race.wants(name):
                     race.run(name, floor, *entry)
 
@@ -200,7 +200,7 @@ def curves(race):
     )
     race.run(
         name,
-        4,
+        5,
         fresh(build, ours),
         {
             "Numba": ready(

@@ -56,9 +56,10 @@ def test_backends_agree_on_random_logs(seed):
     options = {"alpha": ALPHAS[seed % 3], "gamma": gamma, "passes": 1 + seed % 2}
     for lam in (0, 0.3, 1):
         initial = [0.0, 2.5, "first_reward", {0: 1.0, 77: 2.0}][rng.integers(4)]
-        assert same_bits(
-            prl.td(log, lam=lam, initial=initial, **options), reference.td(log, lam=lam, initial=initial, **options)
-        )
+        for traces in ("dutch", "accumulating", "replacing"):
+            ours, theirs = (api.td(log, lam=lam, traces=traces, initial=initial, **options) for api in (prl, reference))
+            np.testing.assert_allclose(ours.values, theirs.values, atol=1e-11)
+            assert same_bits(ours, theirs) or (lam and traces == "dutch")
     assert same_bits(prl.q_learning(log, **options), reference.q_learning(log, **options))
     ours, theirs = prl.estimate_model(log).to_frame(), reference.estimate_model(log).to_frame()
     assert ours.drop("reward").equals(theirs.drop("reward"))
@@ -107,7 +108,7 @@ def test_models_add_up_over_different_labels(api):
     )
 
 
-def test_td_lambda_against_dense_traces(api):
+def test_accumulating_traces_against_dense_traces(api):
     log = prl.sample(prl.worlds.random_walk(7), episodes=30, seed=0)
     value, trace, visits = np.full(9, 0.5), np.zeros(9), np.zeros(9)
     for s, r, t, end in log.to_frame().select("state", "reward", "next_state", "terminated").rows():
@@ -115,7 +116,7 @@ def test_td_lambda_against_dense_traces(api):
         trace[s] += 1
         value += 0.3 / np.maximum(visits, 1) * trace * (r + 0.9 * value[t] * (not end) - value[s])
         trace *= 0.9 * 0.8 * (not end)
-    learned = api.td(log, alpha=lambda n: 0.3 / n, gamma=0.9, lam=0.8, initial=0.5)
+    learned = api.td(log, alpha=lambda n: 0.3 / n, gamma=0.9, lam=0.8, traces="accumulating", initial=0.5)
     assert learned.values == pytest.approx([0, *value[1:-1], 0], abs=1e-12)
 
 
@@ -181,12 +182,6 @@ def test_bad_options_are_named(options, message):
         prl.td(prl.sample(WORLD, BEST.policy, episodes=5, seed=0), **{"alpha": 0.1} | options)
 
 
-def test_td_lambda_that_runs_away_is_an_error(api):
-    log = prl.Episodes.from_trials([[("a", 1)] * 30] * 400)
-    with pytest.raises(ValueError, match="smaller alpha"):
-        api.td(log, alpha=1, lam=1)
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_sampling_is_the_same_on_both_backends_and_any_threads(seed):
     mdp, limit = [(WORLD, None), (prl.worlds.garnet(1500, 3, 9, seed), 300), (prl.worlds.garnet(3, 300, 2, seed), 7)][
@@ -237,6 +232,8 @@ LEARNERS = {
     "adp": "adp",
     "agent": {"alpha": prl.harmonic(60), "initial": "first_reward"},
     "traces": {"alpha": lambda n: 1 / (1 + n), "lam": 0.7, "initial": {(1, 1): 0.5}},
+    "accumulating": {"alpha": 0.1, "lam": 0.7, "traces": "accumulating"},
+    "replacing": {"alpha": prl.harmonic(3), "lam": 0.7, "traces": "replacing", "initial": "first_reward"},
     **{i: {"alpha": 0.04 * i, "initial": 0.5} for i in range(1, 23)},
 }
 

@@ -60,7 +60,7 @@ def test_one_hot_features_give_the_tabular_methods(api, walks, features, gamma):
         ({}, api.adp(walks, gamma=gamma, tol=1e-11)),
         ({"lam": 1}, api.direct_utility(walks, gamma=gamma)),
         ({"alpha": 0.1}, api.td(walks, alpha=0.1, gamma=gamma)),
-        ({"alpha": 0.1, "lam": 0.7}, api.td(walks, alpha=0.1, lam=0.7, gamma=gamma)),
+        ({"alpha": 0.1, "lam": 0.7}, api.td(walks, alpha=0.1, lam=0.7, gamma=gamma, traces="accumulating")),
     ]:
         fitted = api.linear_td(walks, features, gamma=gamma, **options)
         assert fitted.predict([1, 2, 3, 4, 5]) == pytest.approx(tabular.values[1:6], abs=1e-10)

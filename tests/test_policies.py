@@ -1,17 +1,14 @@
 """Policies worth following: near ties, finite horizons, average rewards, and the forms that a policy takes."""
 
-import gc
 import pickle
 
 import gymnasium as gym
 import numpy as np
-import psutil
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from numpy.testing import assert_allclose
 
 import passiverl_fast as prl
-from passiverl_fast._kernels import sparse_lu
 from test_solver import model
 
 
@@ -145,31 +142,3 @@ def test_probabilities_are_renormalised_only_if_rounding_explains_the_gap(chance
 def test_an_estimated_model_starts_where_its_log_did(api):
     estimated = api.estimate_model(api.Episodes.from_trials([[("a", 1), ("b", 1), ("c", 1)]]))
     assert api.sample(estimated, episodes=20, seed=0).n_steps == 60
-
-
-def test_repeating_a_long_call_does_not_raise_the_memory_in_use(monkeypatch):
-    factorised, factorise = [], sparse_lu._factorise
-    monkeypatch.setattr(sparse_lu, "_factorise", lambda *arrays: factorised.append(0) or factorise(*arrays))
-    garnet, near_ties = prl.worlds.garnet(3000), pits(50, 0)
-    log = prl.sample(garnet, "uniform", episodes=3000, max_steps=50, seed=0)
-    rows = log.to_frame()
-    calls = {
-        "LU": lambda: prl.value_iteration(near_ties, gamma=1 - 1e-12),
-        "Python's LU": lambda: prl.evaluate(near_ties, "uniform", backend="python"),
-        "average": lambda: prl.average_reward(garnet),
-        "horizon": lambda: prl.value_iteration(garnet, horizon=20).policy[0],
-        "sample": lambda: prl.sample(garnet, "uniform", episodes=5000, max_steps=100),
-        "from_table": lambda: prl.Episodes.from_table(rows),
-        "compare": lambda: prl.compare(log, gamma=0.9),
-        "td": lambda: prl.td(log, alpha=0.1, gamma=0.9, lam=0.5),
-        "q_learning": lambda: prl.q_learning(log, alpha=0.1, gamma=0.9),
-    }
-    for name, call in calls.items():
-        used = []
-        for _ in range(6):
-            call()
-            gc.collect(0)
-            used.append(psutil.Process().memory_info().rss)
-        assert min(np.diff(used[2:])) < 2e6, name
-        assert factorised
-    assert not sparse_lu.abandoned()

@@ -25,7 +25,8 @@ def long_calls():
     learners = {"td": {"alpha": 0.1}, "adp": "adp"}
     return {
         "td": lambda: prl.td(log, alpha=0.1, passes=10**9),
-        "traces": lambda: prl.td(long_episode, alpha=1e-9, lam=1),
+        "traces": lambda: prl.td(long_episode, alpha=1e-9, lam=1, traces="accumulating"),
+        "dutch traces": lambda: prl.td(long_episode, alpha=1e-9, lam=1, passes=10**6),
         "q from a log": lambda: prl.q_learning(log, alpha=0.1, passes=10**9),
         "q by acting": lambda: prl.q_learning(WORLD, alpha=0.1, episodes=10**12),
         "sweeps": lambda: prl.value_iteration(garnet, sweeps=10**12),

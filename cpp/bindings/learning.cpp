@@ -7,15 +7,18 @@ namespace prl::bindings {
 
 void register_learning(py::module_& module) {
   module.def("td", [](const py::tuple& log, const py::array& initial_array, const py::array& visit_array,
-                      const py::tuple& schedule, double gamma, double lam, Count passes) {
+                      const py::tuple& given, Count passes, bool has_history) {
     const Steps steps = steps_of(log);
     const auto initial = view<double>(initial_array);
     const auto visits = view<Count>(visit_array);
-    const StepSize alpha = step_size_of(schedule);
+    const TdRule rule{step_size_of(given[0]), given[1].cast<double>(), given[2].cast<double>(),
+                      TraceKind{given[3].cast<int>()}};
+    Vector<double> history;
     Values value(steps.n_states);
     std::ranges::copy(initial, value.data());
-    released(1, [&](Team& team) { td(steps, value.data(), visits, alpha, gamma, lam, passes, team); });
-    return give(value);
+    released(
+        1, [&](Team& team) { td(steps, value.data(), visits, rule, passes, has_history ? &history : nullptr, team); });
+    return py::make_tuple(give(value), give(history));
   });
   module.def("q_from_steps", [](const py::tuple& log, const py::array& pair_array, const py::tuple& schedule,
                                 double gamma, Count passes, int threads) {

@@ -34,19 +34,20 @@ py::object sample_episodes(const py::tuple& given, Count episodes, Index n_actio
   return py::make_tuple(give(log->offsets), give(log->state), action, give(log->reward), give(log->last));
 }
 
-py::tuple curves(const py::tuple& given, const py::list& td, bool direct, bool adp, const py::array& truth_array,
+py::tuple curves(const py::tuple& given, const py::list& learners, const py::array& truth_array,
                  const py::array& scored_array, double gamma, Count episodes, Count runs, int threads) {
   const Simulation simulation(given);
   const auto truth = view<double>(truth_array);
   const auto scored = view<Index>(scored_array);
-  std::vector<TdOptions> options;
-  for (const py::handle item : td) {
+  std::vector<LearnerOptions> options;
+  for (const py::handle item : learners) {
     const auto learner = item.cast<py::tuple>();
-    options.push_back(
-        {step_size_of(learner[0]), learner[1].cast<double>(), view<double>(learner[2]), learner[3].cast<bool>()});
+    options.push_back({LearnerOptions::Method{learner[0].cast<int>()}, view<double>(learner[1]),
+                       learner[2].cast<bool>(), step_size_of(learner[3]), learner[4].cast<double>(),
+                       TraceKind{learner[5].cast<int>()}});
   }
   Curves found = released(threads, [&](Team& team) {
-    return learning_curves({simulation.world(team), truth, scored, gamma, episodes, runs, options, direct, adp}, team);
+    return learning_curves({simulation.world(team), truth, scored, gamma, episodes, runs, options}, team);
   });
   return py::make_tuple(give(found.mean), give(found.squared_deviations));
 }

@@ -13,60 +13,81 @@ namespace prl {
 // Numbers that go through the same arithmetic column by column.
 template <int Lanes>
 struct alignas(8 * std::min(Lanes, 8)) Pack {
-  double lane[Lanes];
+  // Vectors of the compiler's own stay in registers, where arrays are copied through the stack.
+#ifdef __GNUC__
+  static constexpr int width = std::min(Lanes, 8);
+  typedef double Part __attribute__((vector_size(8 * width)));
+#else
+  static constexpr int width = 1;
+  using Part = double;
+#endif
+  static constexpr int parts = Lanes / width;
+  Part part[parts];
 
   template <class OfLane>
   static Pack of(const OfLane& of_lane) {
-    Pack pack;
-    for (int i = 0; i < Lanes; ++i) pack.lane[i] = of_lane(i);
-    return pack;
+    double numbers[Lanes];
+    for (int i = 0; i < Lanes; ++i) numbers[i] = of_lane(i);
+    return load(numbers);
   }
 
   static Pack load(const double* from) {
     Pack pack;
-    std::memcpy(pack.lane, from, sizeof pack.lane);
+    for (int i = 0; i < parts; ++i) std::memcpy(&pack.part[i], from + i * width, sizeof(Part));
     return pack;
   }
 
-  void store(double* to) const { std::memcpy(to, lane, sizeof lane); }
+  void store(double* to) const {
+    for (int i = 0; i < parts; ++i) std::memcpy(to + i * width, &part[i], sizeof(Part));
+  }
+
+  double& operator[](int lane) { return reinterpret_cast<double*>(part)[lane]; }
+  double operator[](int lane) const { return reinterpret_cast<const double*>(part)[lane]; }
 
   double sum() const {
     if constexpr (Lanes == 1) {
-      return lane[0];
+      return (*this)[0];
     } else {
-      return Pack<Lanes / 2>::of([&](int i) { return lane[i] + lane[i + Lanes / 2]; }).sum();
+      const double* numbers = reinterpret_cast<const double*>(part);
+      return (Pack<Lanes / 2>::load(numbers) + Pack<Lanes / 2>::load(numbers + Lanes / 2)).sum();
     }
   }
 
   Pack magnitudes() const {
+    Pack pack;
+    for (int i = 0; i < parts; ++i) {
 #ifdef __GNUC__
-    typedef std::int64_t Bits __attribute__((vector_size(8 * Lanes)));
-    return std::bit_cast<Pack>(std::bit_cast<Bits>(*this) & INT64_MAX);
+      typedef std::int64_t Bits __attribute__((vector_size(8 * width)));
+      pack.part[i] = reinterpret_cast<Part>(reinterpret_cast<Bits>(part[i]) & INT64_MAX);
 #else
-    return of([&](int i) { return std::abs(lane[i]); });
+      pack.part[i] = std::abs(part[i]);
 #endif
+    }
+    return pack;
   }
 
-  friend Pack operator+(const Pack& a, const Pack& b) { return combine(a, b, std::plus{}); }
-  friend Pack operator-(const Pack& a, const Pack& b) { return combine(a, b, std::minus{}); }
-  friend Pack operator*(const Pack& a, const Pack& b) { return combine(a, b, std::multiplies{}); }
-  friend Pack operator+(double a, const Pack& b) { return filled(a) + b; }
-  friend Pack operator*(double a, const Pack& b) { return filled(a) * b; }
+  friend Pack operator+(const Pack& a, const Pack& b) {
+    return by_part([&](Part& sum, int i) { sum = a.part[i] + b.part[i]; });
+  }
+  friend Pack operator-(const Pack& a, const Pack& b) {
+    return by_part([&](Part& difference, int i) { difference = a.part[i] - b.part[i]; });
+  }
+  friend Pack operator*(const Pack& a, const Pack& b) {
+    return by_part([&](Part& product, int i) { product = a.part[i] * b.part[i]; });
+  }
+  friend Pack operator+(double a, const Pack& b) {
+    return by_part([&](Part& sum, int i) { sum = a + b.part[i]; });
+  }
+  friend Pack operator*(double a, const Pack& b) {
+    return by_part([&](Part& product, int i) { product = a * b.part[i]; });
+  }
 
  private:
-  static Pack filled(double number) {
-    return of([&](int) { return number; });
-  }
-
-  // Left with plain loops, GCC may vectorise across packs instead, at half the speed.
-  template <class Operation>
-  static Pack combine(const Pack& a, const Pack& b, Operation operation) {
-#ifdef __GNUC__
-    typedef double Native __attribute__((vector_size(8 * Lanes)));
-    return std::bit_cast<Pack>(operation(std::bit_cast<Native>(a), std::bit_cast<Native>(b)));
-#else
-    return of([&](int i) { return operation(a.lane[i], b.lane[i]); });
-#endif
+  template <class Set>
+  static Pack by_part(const Set& set) {
+    Pack pack;
+    for (int i = 0; i < parts; ++i) set(pack.part[i], i);
+    return pack;
   }
 };
 
@@ -90,7 +111,7 @@ class RowBlock {
   }
 
   void write(const Column& pack, double* matrix, Count width, Count column) const {
-    for (int lane = 0; lane < size_; ++lane) matrix[(first_ + lane) * width + column] = pack.lane[lane];
+    for (int lane = 0; lane < size_; ++lane) matrix[(first_ + lane) * width + column] = pack[lane];
   }
 
  private:

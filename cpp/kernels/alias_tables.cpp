@@ -44,7 +44,11 @@ class AliasBuilder {
 }  // namespace
 
 AliasTables::AliasTables(const Table& table, const Choices& choices, Team& team)
-    : first_(mixed_rows(table, choices)), columns(first_.back()), outcomes(first_.back()), targets(first_.back()) {
+    : first_(mixed_rows(table, choices)),
+      columns(first_.back() + Count{1}),
+      outcomes(first_.back()),
+      targets(first_.back()) {
+  columns.back() = {0, 0, ended()};
   team.ranges(choices.size(), 1 + (Count{1} << 15) * choices.size() / (size() + 1), [&](Count begin, Count end) {
     AliasBuilder builder;
     for (auto row = static_cast<Index>(begin); row < end; ++row) {
@@ -52,14 +56,15 @@ AliasTables::AliasTables(const Table& table, const Choices& choices, Team& team)
       Index at = first_[row];
       for_each_outcome(table, choices, row, [&](Index pair, Index k, double chance) {
         *probability++ = chance;
-        columns[at] = {};
+        columns[at] = {0, 0, ended()};
         outcomes[at] = {table.reward[k], row, table.action[pair]};
         targets[at++] = table.target[k];
       });
       builder.build({columns.data() + first_[row], columns.data() + at});
     }
     for (Index at = first_[begin]; at < first_[end] && choices.size() == table.n_states(); ++at) {
-      if (!ends(targets[at]) && targets[at] < choices.size()) columns[at].next = row_of(targets[at]);
+      if (!ends(targets[at]) && targets[at] < choices.size() && row_of(targets[at]).size > 0)
+        columns[at].next = row_of(targets[at]);
     }
   });
 }

@@ -17,7 +17,7 @@ class AliasTables {
   struct Column {
     std::uint32_t threshold;
     Index alias;  // relative to this column
-    Row next;     // no columns if the step ends the episode
+    Row next;     // `ended()` if the step ends the episode
   };
   struct Outcome {
     double reward;
@@ -28,6 +28,9 @@ class AliasTables {
   AliasTables(const Table& table, const Choices& choices, Team& team);
 
   Row row_of(Index row) const { return {first_[row], first_[row + 1] - first_[row]}; }
+
+  // A row without columns. A draw from it gives a spare column, which leads back to it.
+  Row ended() const { return {first_.back(), 0}; }
 
   // A draw has two halves, so that a caller can fetch memory between them.
   static Random::Draw pick_column(Row row, std::uint64_t bits) {
@@ -40,6 +43,25 @@ class AliasTables {
   }
   Index draw(Index row, Random& random) const {
     return settle(columns.data(), pick_column(row_of(row), random.next()));
+  }
+
+  // Draws a column from each row, and moves on to its next row. Each stage has a loop of its own, as a processor
+  // overlaps short chains of loads better than long ones.
+  template <bool fits_cache, int n>
+  void draw_each(Row* rows, Random* randoms, Index (&drawn)[n]) const {
+    const Column* const all = columns.data();
+    std::uint32_t fraction[n];
+    for (int i = 0; i < n; ++i) {
+      const Random::Draw draw = pick_column(rows[i], randoms[i].next());
+      drawn[i] = draw.whole;
+      fraction[i] = draw.fraction;
+    }
+    for (int i = 0; i < n && !fits_cache; ++i) prefetch(all + drawn[i]);
+    for (int i = 0; i < n; ++i) {
+      drawn[i] = settle(all, {drawn[i], fraction[i]});
+      if (!fits_cache) prefetch(all + drawn[i]);
+    }
+    for (int i = 0; i < n; ++i) rows[i] = all[drawn[i]].next;
   }
 
   Count size() const { return length(outcomes); }

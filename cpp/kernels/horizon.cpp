@@ -83,7 +83,7 @@ class RenewalSolver {
         history_((longest_ + 1) * n_, Value{}),
         at_horizon_(n_, Value{}),
         known_(n_) {
-    for (Value& scale : scale_) scale = Value::of([&](int i) { return scale.lane[i] > 0 ? 1 / scale.lane[i] : 0; });
+    for (Value& scale : scale_) scale = Value::of([&](int i) { return scale[i] > 0 ? 1 / scale[i] : 0; });
     for (Index s = 0; s < n_; ++s) {
       if (equations.first[s] < equations.first[s + 1] && equations.lag[equations.first[s]] < 2) quick_.push_back(s);
     }
@@ -173,11 +173,10 @@ class RenewalSolver {
       size = size + term.magnitudes();
     }
     const Value value = rest + scale_[s] * sum;
-    const double* before = known_[s].lane;
+    const Value& before = known_[s];
     bool has_moved = false;
     for (int i = 0; i < Lanes; ++i) {
-      has_moved |=
-          std::abs(value.lane[i] - before[i]) > tolerance * (std::abs(rest.lane[i]) + scale_[s].lane[i] * size.lane[i]);
+      has_moved |= std::abs(value[i] - before[i]) > tolerance * (std::abs(rest[i]) + scale_[s][i] * size[i]);
     }
     if (has_moved) known_[s] = value;
     return has_moved;

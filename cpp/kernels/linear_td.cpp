@@ -1,6 +1,7 @@
 #include "kernels/linear_td.hpp"
 
 #include "core/batches.hpp"
+#include "kernels/traces.hpp"
 
 namespace prl {
 namespace {
@@ -69,7 +70,7 @@ Vector<double> linear_td(const Steps& steps, const Features& features, double al
     return learn<DenseTraces>(steps, features, [](Count, Index j) { return j; }, alpha, gamma, lam, team);
   }
   const auto column_of = [&](Count state, Index j) { return features.column[state * features.width + j]; };
-  return learn<Traces>(steps, features, column_of, alpha, gamma, lam, team);
+  return learn<SparseTraces>(steps, features, column_of, alpha, gamma, lam, team);
 }
 
 }  // namespace prl

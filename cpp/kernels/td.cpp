@@ -62,46 +62,45 @@ void td_zero(const Steps& steps, double* values, double gamma, const AlphaOf& al
   for_each_batch(steps, 0, steps.size(), team, learn, slot_of);
 }
 
-template <class Visit, class AlphaOf>
-void td_lambda(const Steps& steps, double* values, double gamma, double lam, const Visit& visit,
-               const AlphaOf& alpha_of, Traces& traces, Team& team) {
+template <class Learner, class AlphaOf>
+void td_lambda(const Steps& steps, double* values, const TdRule& rule, const AlphaOf& alpha_of, Vector<double>* history,
+               Team& team) {
+  Learner learner(values, steps.n_states, rule.lam, rule.traces);
   CancellationPoll poll(team);
   const auto step = [&](Count t, Index target) {
-    const Index state = steps.state[t], soon = steps.state[std::min(t + 8, steps.size() - 1)];
-    prefetch(values + soon);
-    traces.fetch(soon);
-    visit(state);
-    const double discount = steps.discount.empty() ? gamma : steps.discount[t];
-    td_step(values, state, steps.reward[t], value_slot(target), discount, alpha_of, lam, traces);
-    poll(1 + traces.live());
+    const Index state = steps.state[t], ahead = value_slot(target);
+    learner.fetch(steps.state[std::min(t + 8, steps.size() - 1)]);
+    const double discount = steps.discount.empty() ? rule.gamma : steps.discount[t], alpha = alpha_of(state);
+    if (history) history->insert(history->end(), {alpha, learner[state], steps.reward[t] + discount * learner[ahead]});
+    learner.step(state, steps.reward[t], ahead, discount, alpha);
+    if (history) history->push_back(learner[state]);
+    poll(learner.work());
   };
-  for_each_step(steps, step, [&] { traces.clear(); });
+  for_each_step(steps, step, [&] { learner.end_episode(); });
 }
 
 }  // namespace
 
-void td(const Steps& steps, double* values, View<Count> earlier_visits, const StepSize& alpha, double gamma, double lam,
-        Count passes, Team& team) {
-  const bool counts = !alpha.is_constant(), is_plain = lam == 0 && steps.discount.empty();
+void td(const Steps& steps, double* values, View<Count> earlier_visits, const TdRule& rule, Count passes,
+        Vector<double>* history, Team& team) {
+  const StepSize alpha = rule.alpha;
+  const bool counts = !alpha.is_constant(), is_plain = rule.lam == 0 && steps.discount.empty() && !history;
   Vector<Count> visits(earlier_visits.begin(), counts ? earlier_visits.end() : earlier_visits.begin());
-  Vector<double> latest(!is_plain && counts ? steps.n_states : 0);
-  Traces traces(!is_plain ? steps.n_states : 0);
-  const auto constant = [size = alpha.constant](Index) { return size; };
-  const auto counted = [alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); };
-  CancellationPoll poll(team);
-  for (Count pass = 0; pass < passes; ++pass) {
-    poll(1 + steps.size());
-    if (is_plain && counts) {
-      td_zero(steps, values, gamma, counted, team);
-    } else if (is_plain) {
-      td_zero(steps, values, gamma, constant, team);
-    } else if (counts) {
-      const auto visit = [&](Index state) { latest[state] = counted(state); };
-      td_lambda(steps, values, gamma, lam, visit, [size = latest.data()](Index s) { return size[s]; }, traces, team);
-    } else {
-      td_lambda(steps, values, gamma, lam, constant, constant, traces, team);
+  const auto learn = [&](const auto& alpha_of) {
+    CancellationPoll poll(team);
+    for (Count pass = 0; pass < passes; ++pass) {
+      poll(1 + steps.size());
+      if (is_plain) {
+        td_zero(steps, values, rule.gamma, alpha_of, team);
+      } else if (rule.traces == TraceKind::dutch && rule.lam > 0) {
+        td_lambda<TrueOnlineTd<double>>(steps, values, rule, alpha_of, history, team);
+      } else {
+        td_lambda<ClassicTd<double>>(steps, values, rule, alpha_of, history, team);
+      }
     }
-  }
+  };
+  if (counts) return learn([alpha, visit = visits.data()](Index state) { return alpha(++visit[state]); });
+  learn([size = alpha.constant](Index) { return size; });
 }
 
 }  // namespace prl

@@ -7,41 +7,27 @@
 namespace prl {
 
 // Returns a bit for each lane whose episode is over.
-template <bool fits_cache>
-std::uint32_t Walker::take_stride(int round) {
-  const AliasTables::Column* const columns = world_.moves.columns.data();
-  const int n = in_play_, end = round + stride;
-  const auto for_each_lane = [n](const auto& body) {
-    if (n <= 4) {
-      for (int i = 0; i < n; ++i) body(i);
-    } else {
-      for (int i = 0; i < lanes; ++i) body(i);
-    }
-  };
-  const auto note_end = [&](int i) { stop_[i] = std::min(stop_[i], row_[i].size == 0 ? round : window + 1); };
-  for (const Count useful = std::min<Count>(end, round + world_.max_steps); round < useful; ++round) {
-    Index landing[lanes];
-    std::uint32_t fraction[lanes];
-    for_each_lane([&](int i) {
-      note_end(i);
-      const Random::Draw draw = AliasTables::pick_column(row_[i], random_[i].next());
-      landing[i] = draw.whole;
-      fraction[i] = draw.fraction;
-    });
-    if constexpr (!fits_cache) {
-      for (int i = 0; i < n; ++i) prefetch(columns + landing[i]);
-    }
-    for (int i = 0; i < n; ++i) {
-      landing[i] = AliasTables::settle(columns, {landing[i], fraction[i]});
-      recent_[i][round] = landing[i];
-      if constexpr (!fits_cache) prefetch(columns + landing[i]);
-    }
-    for (int i = 0; i < n; ++i) row_[i] = columns[landing[i]].next;
+template <bool fits_cache, int n>
+std::uint32_t Walker::take_stride(int first_round) {
+  const int rounds = static_cast<int>(std::min<Count>(stride, world_.max_steps));
+  for (int round = first_round; round < first_round + rounds; ++round) {
+    Index drawn[n];
+    world_.moves.draw_each<fits_cache>(row_, random_, drawn);
+    for (int i = 0; i < n; ++i) recent_[i][round] = drawn[i];
   }
-  for_each_lane(note_end);
   std::uint32_t over = 0;
-  for_each_lane([&](int i) { over |= static_cast<std::uint32_t>(i < n && stop_[i] <= end) << i; });
+  for (int i = 0; i < lanes; ++i)
+    over |= static_cast<std::uint32_t>((i < in_play_) & ((row_[i].size == 0) | (stop_[i] <= first_round + stride)))
+            << i;
   return over;
+}
+
+void Walker::find_stop(int lane, int first_round) {
+  const int rounds = static_cast<int>(std::min<Count>(stride, world_.max_steps));
+  int stop = first_round;
+  for (int i = 0; i < stride; ++i)
+    stop += (i < rounds) & (recent_[lane][first_round + i] != world_.moves.ended().first);
+  stop_[lane] = std::min(stop_[lane], stop);
 }
 
 void Walker::plan_stop(int lane) {
@@ -85,11 +71,16 @@ void Walker::play(EpisodeSink& sink) {
     Count steps = 0;
     for (int round = 0; round < window && in_play_ > 0; round += stride) {
       std::uint32_t over = 0;
-      with_wide_vectors([&] { over = fits_cache ? take_stride<true>(round) : take_stride<false>(round); });
+      with_wide_vectors([&] {
+        over = in_play_ <= 4 ? take_stride<true, 4>(round)
+               : fits_cache  ? take_stride<true, lanes>(round)
+                             : take_stride<false, lanes>(round);
+      });
       steps += in_play_ * stride;
       // Last lane first, because an idle lane is filled from the end.
       for (; over; over -= std::bit_floor(over)) {
         const int lane = static_cast<int>(std::bit_width(over)) - 1;
+        find_stop(lane, round);
         steps -= round + stride - stop_[lane];
         finish(lane, round + stride, sink);
       }

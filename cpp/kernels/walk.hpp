@@ -45,8 +45,9 @@ class Walker {
     int first_round = 0;         // in this window
   };
 
-  template <bool fits_cache>
-  std::uint32_t take_stride(int round);
+  template <bool fits_cache, int n>
+  std::uint32_t take_stride(int first_round);
+  void find_stop(int lane, int first_round);
   bool begin(int lane, int round, EpisodeSink& sink);
   void finish(int lane, int round, EpisodeSink& sink);
   void plan_stop(int lane);
@@ -55,8 +56,8 @@ class Walker {
   int in_play_ = 0;
   Random random_[lanes];
   AliasTables::Row row_[lanes] = {};
-  int stop_[lanes] = {};              // the round before which the episode is over, as far as is known
-  Index recent_[lanes][window + 16];  // padded, or the lanes would compete for the same cache sets
+  int stop_[lanes] = {};                   // the round before which the episode is over, as far as is known
+  Index recent_[lanes][window + 16] = {};  // padded, or the lanes would compete for the same cache sets
   Play plays_[lanes];
 };
 

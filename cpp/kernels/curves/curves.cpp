@@ -1,5 +1,6 @@
 #include "kernels/curves/curves.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "core/dispatch.hpp"
@@ -16,122 +17,185 @@ void pool(double& mean, double& squared_deviations, double runs, double added_me
   squared_deviations += added_squared_deviations + gap * gap * runs * share;
 }
 
-// Plays consecutive runs, a batch at a time. Episodes finish out of order, so batches wait in a ring until complete.
-class RunPlayer final : public EpisodeSink {
+constexpr int in_turn = 16;
+
+bool is_plain(const LearnerOptions& its) {
+  return its.method == LearnerOptions::Method::td && its.lam == 0 && its.alpha.is_constant() && !its.first_reward;
+}
+
+// Plays several runs in turn, because each step within a run has to wait for the one before. Plain TD(0) learns as each
+// step is drawn; the other learners get whole episodes.
+template <int lanes>
+class RunPlayer {
  public:
-  RunPlayer(const Experiment& experiment, Count first_run, Count runs, Team& team)
-      : curves{Vector<double>(experiment.episodes * experiment.learners(), 0.0), {}},
+  RunPlayer(const Experiment& experiment, Count first_run, Count end_run, Team& team)
+      : curves_{Vector<double>(experiment.episodes * experiment.learners.size(), 0.0), {}},
         experiment_(experiment),
-        learners_(make_learners(experiment, team)),
-        squares_(Batch::slot(run_lanes, 0, experiment.learners())),
-        first_run_(first_run),
-        runs_(runs),
-        batches_per_run_((experiment.episodes + Batch::longest - 1) / Batch::longest),
+        next_run_(first_run),
+        end_run_(end_run),
+        moves_(experiment.world.moves.size()),
+        squares_(experiment.learners.size()),
+        pooled_(experiment.episodes, 0.0),
         poll_(team) {
-    curves.squared_deviations = curves.mean;
-  }
-
-  Count next_episode() override {
-    if (next_.run == runs_ || next_.batch == due_.batch + ring) return -1;
-    const Count episode =
-        (first_run_ + next_.run + next_run_lane_) * experiment_.episodes + next_.episode + next_number_;
-    ++next_number_;
-    if (next_number_ == length_at(next_)) {
-      next_number_ = 0;
-      ++next_run_lane_;
+    curves_.squared_deviations = curves_.mean;
+    for (Index i = 0; i < length(squares_); ++i) (is_plain(experiment.learners[i]) ? plain_ : others_).push_back(i);
+    for (Count i = 0; i < length(plain_); i += lanes) {
+      blocks_.push_back({experiment, View<Index>(plain_).subspan(i, std::min<Count>(lanes, length(plain_) - i))});
+      alpha_.push_back(blocks_.back().each([](const LearnerOptions& options) { return options.alpha.constant; }));
     }
-    if (next_run_lane_ == runs_at(next_)) {
-      next_run_lane_ = 0;
-      advance(next_);
-    }
-    return episode;
-  }
-
-  void finished(Count episode, View<Index> columns) override {
-    const auto run = static_cast<std::size_t>(episode / experiment_.episodes - first_run_);
-    const auto number = static_cast<std::size_t>(episode % experiment_.episodes);
-    const std::size_t place = (run / run_lanes * batches_per_run_ + number / Batch::longest) % ring;
-    waiting_[place].episodes[run % run_lanes][number % Batch::longest].assign(columns.begin(), columns.end());
-    ++finished_[place];
-    for (; due_.run < runs_ && finished_[due_.batch % ring] == runs_at(due_) * length_at(due_); advance(due_)) {
-      finished_[due_.batch % ring] = 0;
-      learn_from(waiting_[due_.batch % ring]);
+    const AliasTables& moves = experiment.world.moves;
+    for (Count column = 0; column < moves.size(); ++column)
+      moves_[column] = {moves.outcomes[column].reward, moves.outcomes[column].row, value_slot(moves.targets[column])};
+    std::ranges::fill(row_, moves.ended());
+    runs_.resize(std::min<Count>(in_turn, end_run - first_run));
+    values_.resize(runs_.size() * blocks_.size() * stride());
+    for (int i = 0; i < length(runs_); ++i) {
+      runs_[i].learners = make_learners(experiment, others_, team);
+      value_[i] = values_.data() + i * length(blocks_) * stride() + !blocks_.empty();
+      begin_run(i);
     }
   }
 
-  void walked(Count steps) override { poll_(steps); }
-
-  Curves curves;
-
- private:
-  static constexpr Count ring = 8;
-
-  // A batch, and its first run and episode.
-  struct Place {
-    Count batch = 0, run = 0, episode = 0;
-  };
-
-  Count runs_at(const Place& place) const { return std::min<Count>(run_lanes, runs_ - place.run); }
-  Count length_at(const Place& place) const {
-    return std::min<Count>(Batch::longest, experiment_.episodes - place.episode);
-  }
-
-  void advance(Place& place) const {
-    ++place.batch;
-    place.episode += length_at(place);
-    if (place.episode == experiment_.episodes) {
-      place.episode = 0;
-      place.run += runs_at(place);
-    }
-  }
-
-  void learn_from(Batch& batch) {
-    batch.runs = runs_at(due_);
-    batch.length = length_at(due_);
-    for (const auto& learner : learners_) {
-      if (due_.episode == 0) learner->reset();
-      learner->learn(batch, squares_.data());
-      poll_(batch.runs * batch.length * (length(batch.episodes[0][0]) + length(experiment_.truth)));
-    }
-    const Count width = experiment_.learners(), cells = batch.length * width;
-    double *mean = curves.mean.data() + due_.episode * width,
-           *squared_deviations = curves.squared_deviations.data() + due_.episode * width;
-    const double per_state = 1 / static_cast<double>(experiment_.scored.size());
+  Curves play() && {
     with_wide_vectors([&] {
-      for (Count run_lane = 0; run_lane < batch.runs; ++run_lane) {
-        const double *squares = squares_.data() + Batch::slot(run_lane, 0, width),
-                     earlier = static_cast<double>(due_.run + run_lane);
-        for (Count i = 0; i < cells; ++i)
-          pool(mean[i], squared_deviations[i], earlier, std::sqrt(squares[i] * per_state), 0, 1);
+      while (!runs_.empty()) {
+        if (length(runs_) == in_turn && length(blocks_) == 1) {
+          take_turns<in_turn>(in_turn, 1);
+        } else if (length(runs_) > 2) {
+          take_turns<in_turn>(length(runs_), length(blocks_));
+        } else {
+          take_turns<2>(length(runs_), length(blocks_));
+        }
+        // Last run first, because a finished one is replaced from the end.
+        for (auto over = runs_over(); over; over -= std::bit_floor(over)) finish_episode(std::bit_width(over) - 1);
+        poll_(rounds_between_polls + length(experiment_.truth));
       }
     });
+    return std::move(curves_);
   }
 
+ private:
+  static constexpr int rounds_between_polls = 256;
+  using Value = Pack<lanes>;
+
+  struct Move {
+    double reward;
+    Index state, ahead;
+  };
+
+  struct Run {
+    Count number, episode;
+    std::vector<Index> columns;
+    std::vector<std::unique_ptr<Learner>> learners;
+  };
+
+  Count stride() const { return length(experiment_.truth) + 1; }
+
+  std::uint32_t runs_over() const {
+    std::uint32_t over = 0;
+    for (int i = 0; i < in_turn; ++i) over |= static_cast<std::uint32_t>(row_[i].size == 0) << i;
+    return over & ((1U << runs_.size()) - 1);
+  }
+
+  // A few runs at a time, so that their addresses are all loaded before anything is stored.
+  template <int size>
+  void learn(Count first, const Index* drawn, Count block) {
+    const Value alpha = alpha_[block];
+    const double gamma = experiment_.gamma;
+    Move move[size];
+    Value* value[size];
+    for (int i = 0; i < size; ++i) {
+      move[i] = moves_[drawn[first + i]];
+      value[i] = value_[first + i] + block * stride();
+    }
+    for (int i = 0; i < size; ++i) td_step(value[i], move[i].state, move[i].reward, move[i].ahead, gamma, alpha);
+  }
+
+  // Stops once an episode is over.
+  template <int most>
+  void take_turns(Count n, Count blocks) {
+    for (int round = 0; round < rounds_between_polls; ++round) {
+      Index drawn[most];
+      experiment_.world.moves.draw_each<true>(row_, random_, drawn);
+      for (Count i = 0; i < n && !others_.empty(); ++i) runs_[i].columns.push_back(drawn[i]);
+      for (Count block = 0; block < blocks; ++block) {
+        const Count in_fours = most < 4 ? 0 : n / 4 * 4;
+        for (Count i = 0; i < in_fours; i += 4) learn<4>(i, drawn, block);
+        for (Count i = in_fours; i < n; ++i) learn<1>(i, drawn, block);
+      }
+      if (runs_over()) return;
+    }
+  }
+
+  void begin_run(int i) {
+    runs_[i].number = next_run_++;
+    runs_[i].episode = 0;
+    for (Count block = 0; block < length(blocks_); ++block) {
+      for (Count s = 0; s < length(experiment_.truth); ++s) value_[i][block * stride() + s] = blocks_[block].initial(s);
+    }
+    for (const auto& learner : runs_[i].learners) learner->reset();
+    begin_episode(i);
+  }
+
+  void begin_episode(int i) {
+    const World& world = experiment_.world;
+    random_[i] = Random(world.seed, runs_[i].number * experiment_.episodes + runs_[i].episode);
+    row_[i] = world.moves.row_of(world.first_state(random_[i]));
+    runs_[i].columns.clear();
+  }
+
+  void finish_episode(int i) {
+    Run& run = runs_[i];
+    for (Count block = 0; block < length(blocks_); ++block)
+      blocks_[block].score(value_[i] + block * stride(), squares_.data());
+    for (const auto& learner : run.learners) learner->learn(run.columns, squares_.data());
+    const Count width = length(squares_), first = run.episode * width;
+    const double earlier = pooled_[run.episode]++, per_state = 1 / static_cast<double>(experiment_.scored.size());
+    double *mean = &curves_.mean[first], *squared_deviations = &curves_.squared_deviations[first];
+    for (Count k = 0; k < width; ++k)
+      pool(mean[k], squared_deviations[k], earlier, std::sqrt(squares_[k] * per_state), 0, 1);
+    ++run.episode;
+    if (run.episode < experiment_.episodes) return begin_episode(i);
+    if (next_run_ < end_run_) return begin_run(i);
+    const Count last = length(runs_) - 1;
+    random_[i] = random_[last];
+    row_[i] = row_[last];
+    value_[i] = value_[last];
+    std::swap(run, runs_.back());
+    runs_.pop_back();
+  }
+
+  Curves curves_;
   const Experiment& experiment_;
-  std::vector<std::unique_ptr<Learner>> learners_;
-  Vector<double> squares_;
-  Count first_run_, runs_, batches_per_run_, next_run_lane_ = 0, next_number_ = 0;
-  Place next_, due_;
+  Count next_run_, end_run_;
+  std::vector<Index> plain_, others_;
+  std::vector<TdLanes<lanes>> blocks_;
+  std::vector<Value> alpha_, values_;
+  Vector<Move> moves_;
+  std::vector<Run> runs_;
+  Random random_[in_turn];
+  AliasTables::Row row_[in_turn];
+  Value* value_[in_turn];            // block by block, each after a 0 for endings
+  Vector<double> squares_, pooled_;  // the latter: how many runs, by episode
   CancellationPoll poll_;
-  Batch waiting_[ring];
-  Count finished_[ring] = {};
 };
 
 }  // namespace
 
 Curves learning_curves(const Experiment& experiment, Team& team) {
   // The runs are split the same way on any number of threads, so the sums round the same way.
-  const Count cells = experiment.episodes * experiment.learners();
+  const Count cells = experiment.episodes * length(experiment.learners);
+  const bool solves = std::ranges::count(experiment.learners, LearnerOptions::Method::adp, &LearnerOptions::method);
   const Count tasks = std::clamp<Count>(
-      std::min((Count{1} << 24) / cells, experiment.runs * experiment.episodes / (experiment.adp ? 256 : 8192)), 1, 64);
+      std::min((Count{1} << 24) / cells, experiment.runs * experiment.episodes / (solves ? 256 : 8192)), 1, 64);
   const Count share = (experiment.runs + tasks - 1) / tasks,
-              grain = share > run_lanes ? share / run_lanes * run_lanes : share;
+              grain = share > in_turn ? share / in_turn * in_turn : share;
   std::vector<Curves> parts((experiment.runs + grain - 1) / grain);
   team.ranges(experiment.runs, grain, [&](Count begin, Count end) {
     Team alone(1, [&] { team.check(); });
-    RunPlayer player(experiment, begin, end - begin, alone);
-    Walker(experiment.world).play(player);
-    parts[begin / grain] = std::move(player.curves);
+    parts[begin / grain] = std::ranges::count_if(experiment.learners, is_plain) > 4
+                               ? RunPlayer<16>(experiment, begin, end, alone).play()
+                               : RunPlayer<4>(experiment, begin, end, alone).play();
   });
   for (Count part = 1; part < length(parts); ++part) {
     const Count runs = part * grain, added = std::min(grain, experiment.runs - runs);

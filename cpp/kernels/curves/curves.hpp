@@ -1,15 +1,18 @@
 #pragma once
 
-#include "kernels/update.hpp"
+#include "core/pack.hpp"
+#include "kernels/traces.hpp"
 #include "kernels/walk.hpp"
 
 namespace prl {
 
-struct TdOptions {
-  StepSize alpha;
-  double lam;
+struct LearnerOptions {
+  enum class Method { td, direct, adp } method;
   View<double> initial;
   bool first_reward;
+  StepSize alpha;
+  double lam;
+  TraceKind traces;
 };
 
 struct Experiment {
@@ -18,14 +21,21 @@ struct Experiment {
   View<Index> scored;  // the states whose error counts
   double gamma;
   Count episodes, runs;
-  std::vector<TdOptions> td;
-  bool direct, adp;
+  std::vector<LearnerOptions> learners;
 
-  Count learners() const { return length(td) + direct + adp; }
+  template <class Value, class ValueOf>
+  Value squared_error(const ValueOf& value_of) const {
+    Value squares{};
+    for (const Index s : scored) {
+      const Value error = -truth[s] + value_of(s);
+      squares = squares + error * error;
+    }
+    return squares;
+  }
 };
 
 // Over runs, the mean of the RMS error and the sum of its squared deviations, laid out as [episode][learner].
-// The learners are those of `td`, then the direct one, then ADP. Run r plays the episodes from r * episodes on.
+// Run r plays the episodes from r * episodes on.
 struct Curves {
   Vector<double> mean, squared_deviations;
 };

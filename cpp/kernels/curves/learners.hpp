@@ -6,26 +6,40 @@
 
 namespace prl {
 
-// Runs go column by column, because each update within a run has to wait for the one before.
-inline constexpr int run_lanes = 4;
-
-// The next few episodes of each run in hand, as the columns of the alias tables that they drew.
-struct Batch {
-  static constexpr int longest = 16;
-  std::vector<Index> episodes[run_lanes][longest];
-  Count runs = 0, length = 0;
-
-  // Where a learner's summed squared error after an episode belongs.
-  static Count slot(Count run_lane, Count episode, Count learners) { return (run_lane * longest + episode) * learners; }
-};
-
+// One run of some of an experiment's learners, which take in an episode at a time.
 class Learner {
  public:
   virtual ~Learner() = default;
   virtual void reset() = 0;
-  virtual void learn(const Batch& batch, double* squares) = 0;
+
+  // An episode is the columns of the alias tables that it drew. Each learner writes its own element of
+  // `squared_errors`.
+  virtual void learn(View<Index> episode, double* squared_errors) = 0;
 };
 
-std::vector<std::unique_ptr<Learner>> make_learners(const Experiment& experiment, Team& team);
+std::vector<std::unique_ptr<Learner>> make_learners(const Experiment& experiment, View<Index> members, Team& team);
+
+// TD learners side by side, one in each lane of a pack.
+template <int Lanes>
+struct TdLanes {
+  using Value = Pack<Lanes>;
+
+  const Experiment& experiment;
+  View<Index> members;
+
+  template <class Of>
+  Value each(const Of& of) const {
+    return Value::of([&](int lane) { return lane < length(members) ? of(experiment.learners[members[lane]]) : 0; });
+  }
+
+  Value initial(Count state) const {
+    return each([&](const LearnerOptions& options) { return options.initial[state]; });
+  }
+
+  void score(const Value* value, double* squared_errors) const {
+    const Value squares = experiment.squared_error<Value>([&](Index s) { return value[s]; });
+    for (int lane = 0; lane < length(members); ++lane) squared_errors[members[lane]] = squares[lane];
+  }
+};
 
 }  // namespace prl

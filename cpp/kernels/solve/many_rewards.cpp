@@ -49,12 +49,12 @@ struct OrderedChain {
 
 // 0 in a lane that has nothing left to solve.
 Lanes ratio(const Lanes& a, const Lanes& b) {
-  return Lanes::of([&](int i) { return b.lane[i] == 0 ? 0 : a.lane[i] / b.lane[i]; });
+  return Lanes::of([&](int i) { return b[i] == 0 ? 0 : a[i] / b[i]; });
 }
 
 double squared_norm(const Lanes& pack) {
   double sum = 0;
-  for (const double x : pack.lane) sum += x * x;
+  for (int i = 0; i < RowBlock<>::lanes; ++i) sum += pack[i] * pack[i];
   return sum;
 }
 
@@ -184,9 +184,9 @@ class BlockSolver {
 
   void solve_alone(int lane) {
     Vector<double> b(n_), x(n_, 0.0);
-    for (Index i = 0; i < n_; ++i) b[i] = x_[i].lane[lane];
+    for (Index i = 0; i < n_; ++i) b[i] = x_[i][lane];
     const bool solved = single_->solve(b, x, chain_.tolerance / 100 * largest_magnitude(b));
-    for (Index i = 0; i < n_; ++i) x_[i].lane[lane] = solved ? x[i] : std::numeric_limits<double>::quiet_NaN();
+    for (Index i = 0; i < n_; ++i) x_[i][lane] = solved ? x[i] : std::numeric_limits<double>::quiet_NaN();
   }
 
   const OrderedChain& chain_;

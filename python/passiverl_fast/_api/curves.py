@@ -71,6 +71,7 @@ def learning_curves(
     episodes: int,
     runs: int,
     gamma: float = 1.0,
+    initial: float | Mapping[Label, float] = 0.0,
     seed: int | None = None,
     start: Any = None,
     states: Iterable[Label] | None = None,
@@ -79,8 +80,9 @@ def learning_curves(
 ) -> LearningCurves:
     """Each learner's RMS error after each episode, averaged over runs in which all see the same episodes.
 
-    `learners` maps names to "direct", "adp" or a dict of `td`'s `alpha`, `lam` and `initial`. The error is taken
-    over `states`, by default those that the policy can reach and leave. Run r sees the episodes from
+    `learners` maps names to "direct", "adp" or a dict of `td`'s `alpha`, `lam` and `traces`. `initial` is what a
+    state is worth until it is seen; a dict may give its own, as in `{"method": "direct", "initial": 0.5}`. The error
+    is taken over `states`, by default those that the policy can reach and leave. Run r sees the episodes from
     r * episodes on of `sample` with the same seed.
     """
     gamma = checks.fraction("gamma", gamma)
@@ -90,5 +92,5 @@ def learning_curves(
         raise ValueError("there are no learners")
     with select(backend, threads) as chosen:
         model = playable(mdp, chosen).starting(start)
-        errors = curves.learning_curves(model, policy, learners, episodes, runs, gamma, seed, states, chosen)
+        errors = curves.learning_curves(model, policy, learners, initial, episodes, runs, gamma, seed, states, chosen)
     return LearningCurves(tuple(learners), runs, *errors)

@@ -137,9 +137,12 @@ class Episodes:
         return cls(read_log(*open_paths(source, path, sep, endings, roles)))
 
     @classmethod
-    def from_trials(cls, trials: Iterable[Iterable[Sequence[Any]]]) -> Self:
-        """Finished episodes, each a list of (state, reward) or of (state, action, next state, reward)."""
-        return cls.from_arrays(**trial_columns(trials))
+    def from_trials(cls, trials: Iterable[Iterable[Sequence[Any]]], *, finished: Any = "all") -> Self:
+        """Episodes, each a list of (state, reward) or of (state, action, next state, reward).
+
+        `finished="none"` leaves them open, as in exercises on a few steps.
+        """
+        return cls.from_arrays(**trial_columns(trials), finished=finished)
 
     @classmethod
     def from_minari(cls, dataset: Any) -> Self:

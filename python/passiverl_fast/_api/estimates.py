@@ -13,14 +13,16 @@ from .._chain.reasons import reasons, unobserved
 from .._errors import InputError
 from .._estimators import td as temporal_difference
 from .._estimators.adp import Adp
+from .._estimators.history import direct_history, td_history
 from .._estimators.importance import ImportanceSampled
 from .._estimators.question import Question
 from .._estimators.step_sizes import Alpha
 from .._kernels import BackendName, select
 from .._labels.labels import Label
 from .._log.counts import StateCounts
+from .._log.data import LogData
 from .episodes import Episodes
-from .logs import Scan, any_log
+from .logs import Scan, any_log, in_memory
 from .mdp import EstimatedMDP, counts_of
 from .results import Estimate, Result, learned_by
 
@@ -33,6 +35,7 @@ def direct_utility(
     first_visit: bool = False,
     policy: Any = None,
     behaviour: Any = None,
+    history: bool = False,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> Estimate:
@@ -41,11 +44,15 @@ def direct_utility(
     `horizon` counts only the reward within that time, or that many steps if the log has no time; visits that were
     not watched for so long are shared among those that were. Without it, cut-off returns are completed with what
     `adp` expects after them. Another `policy` is estimated by weighted per-decision importance sampling against
-    `behaviour`, by default the counted frequencies.
+    `behaviour`, by default the counted frequencies. `history` keeps a row for each visit.
     """
     question, source = Question.checked(gamma, horizon, first_visit, policy, behaviour), any_log(log)
+    shown = _log_of_history(log, history)
+    if history and (horizon is not None or policy is not None):
+        raise InputError("{history} shows plain means of returns, so it cannot go with {horizon} or {policy}")
     with select(backend, threads) as chosen:
         direct = question.direct(source, chosen)
+        working = None if shown is None else direct_history(shown, question.gamma, first_visit, chosen)
         by_state, effective, start_value = source.count_states(chosen), None, direct.start_value
         if isinstance(direct, ImportanceSampled):
             question, effective = question.as_read(direct.adp), direct.by_state.effective_episodes
@@ -58,9 +65,14 @@ def direct_utility(
         direct.reported,
         by_state,
         effective_episodes=effective,
+        history=working,
         _start_value=start_value,
         _reasons=why,
     )
+
+
+def _log_of_history(log: Episodes | Scan, history: bool) -> LogData | None:
+    return in_memory(log, "history=True") if checks.switch("history", history) else None
 
 
 def _estimate(method: str, question: Question, reported: Reported, by_state: StateCounts, **details: Any) -> Estimate:
@@ -116,21 +128,26 @@ def td(
     alpha: Alpha,
     gamma: float = 1.0,
     lam: float = 0.0,
+    traces: Literal["dutch", "accumulating", "replacing"] = "dutch",
     initial: float | Mapping[Label, float] | Literal["first_reward"] | Estimate = 0.0,
     passes: int = 1,
+    history: bool = False,
     backend: BackendName = "native",
     threads: int | None = None,
 ) -> Estimate:
-    """TD(lambda) with accumulating traces, over the steps in log order.
+    """TD(lambda) over the steps in log order: by default true online TD(lambda), which has dutch `traces`.
 
     `alpha` is a number, `harmonic(c)`, or a function of the state's visits including this one. `initial` is a
     number, `{state: value}`, "first_reward" (a new state starts at its own reward) or an earlier result of `td`
-    to go on from. A state that was never updated is NaN.
+    to go on from. A state that was never updated is NaN. `history` keeps a row for each update.
     """
     gamma, lam, passes = checks.fraction("gamma", gamma), checks.fraction("lam", lam), checks.whole("passes", passes, 1)
+    kind, shown = temporal_difference.trace_kind(traces), _log_of_history(log, history)
     with select(backend, threads) as chosen:
         earlier = learned_by(initial) if isinstance(initial, Result) else temporal_difference.before_learning(initial)
-        learned = temporal_difference.td(any_log(log), earlier, alpha, gamma, lam, passes, chosen)
+        learned, updates = temporal_difference.td(
+            any_log(log), earlier, alpha, gamma, lam, kind, passes, history, chosen
+        )
     by_state, unknown = learned.by_state, learned.hidden[np.isnan(learned.values[learned.hidden])]
     return Estimate(
         "td",
@@ -139,6 +156,7 @@ def td(
         learned.values,
         by_state.visits,
         np.zeros(len(learned.values)),
+        history=None if shown is None else td_history(shown, gamma, passes, updates),
         _learned=learned,
         _source=by_state,
         _reasons=unobserved(unknown),

@@ -146,6 +146,7 @@ class Estimate(Result):
     first_visit: bool = False
     horizon: float | None = None
     effective_episodes: Floats | None = None  # for the direct estimate of another policy
+    history: pl.DataFrame | None = None
     _question: Question | None = None
     _learned: Learned | None = None
     _start_value: float | None = None

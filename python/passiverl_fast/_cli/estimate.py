@@ -47,6 +47,9 @@ def _step_size(text: str) -> Alpha:
 @click.option("--horizon", metavar="H", type=float, help="Count only the reward within this time, or this many steps.")
 @click.option("--alpha", metavar="STEP", help="Add a td column: a step size, or harmonic:C.")
 @click.option("--lam", metavar="X", type=click.FloatRange(0, 1), help="TD's lambda.  [default: 0]")
+@click.option(
+    "--traces", type=click.Choice(["dutch", "accumulating", "replacing"]), help="TD's traces.  [default: dutch]"
+)
 @click.option("--passes", metavar="N", type=click.IntRange(1), help="TD's passes over the log.  [default: 1]")
 @click.option("--policy", metavar="POLICY", help="Value another policy: a table of state, action and probability.")
 @click.option("--behaviour", metavar="POLICY", help="The policy that made the log.  [default: as counted]")
@@ -59,6 +62,7 @@ def estimate(
     horizon: float | None,
     alpha: str | None,
     lam: float | None,
+    traces: Any,
     passes: int | None,
     policy: str | None,
     behaviour: str | None,
@@ -84,7 +88,7 @@ def estimate(
           --until last --unit months --reward D=1 --stop-at D --horizon 12
     """
     if alpha is None:
-        refuse_given("goes with --alpha", lam=lam, passes=passes)
+        refuse_given("goes with --alpha", lam=lam, traces=traces, passes=passes)
     if horizon is not None:
         refuse_given("adds TD, which has no --horizon; leave out one of them", alpha=alpha)
     step_size = None if alpha is None else _step_size(alpha)
@@ -96,7 +100,7 @@ def estimate(
         doing("Estimating")
         frame, findings = _compared(log, gamma, horizon, policy, behaviour)
         if step_size is not None:
-            by_td = td(log, alpha=step_size, gamma=gamma, lam=lam or 0.0, passes=passes or 1)
+            by_td = td(log, alpha=step_size, gamma=gamma, lam=lam or 0.0, traces=traces or "dutch", passes=passes or 1)
             frame.insert_column(frame.get_column_index("extrapolated"), frame_of({"td": by_td.values}).to_series())
             findings.reasons["td"] = reasons_of(by_td)
         n_labels = frame.get_column_index("visits")

@@ -10,32 +10,48 @@ import numpy as np
 from .. import _checks as checks
 from .._checks import show
 from .._kernels import Backend
-from .._kernels.arrays import Floats, StepSize, TdOptions
+from .._kernels.arrays import Floats, LearnerOptions, Method, StepSize
 from .._labels.encoding import encode_set
-from .._labels.labels import Label, Labels
+from .._labels.labels import Label
 from .._model.assembly import Model
 from .._model.solving import solve
 from .sampling import mean_length, refuse_endless, simulation_of
 from .step_sizes import Alpha, with_enough_step_sizes
-from .td import before_learning, initial_values
+from .td import FIRST_REWARD, before_learning, initial_values, trace_kind
+
+OPTIONS = {"td": {"alpha", "lam", "traces", "initial"}, "direct": {"initial"}, "adp": {"initial"}}
 
 
-def _td_options(name: Any, options: Any, states: Labels, schedule: Callable[[Alpha], StepSize]) -> TdOptions:
-    if not isinstance(options, Mapping) or "alpha" not in options or set(options) - {"alpha", "lam", "initial"}:
+def _options(
+    name: Any, given: Any, initial: Any, model: Model, schedule: Callable[[Alpha], StepSize]
+) -> LearnerOptions:
+    options = dict(given) if isinstance(given, Mapping) else {"method": given}
+    method = options.pop("method", "td")
+    if (
+        not isinstance(method, str)
+        or method not in OPTIONS
+        or set(options) - OPTIONS[method]
+        or (method == "td" and "alpha" not in options)
+    ):
         raise ValueError(
-            f'the learner {show(name)} must be "direct", "adp" or a dict of alpha and, if wanted,'
-            f" lam and initial, not {show(options)}"
+            f'the learner {show(name)} must be "direct", "adp", a dict of such a method and its initial, or a dict of'
+            f" td's alpha and, if wanted, lam, traces and initial, not {show(given)}"
         )
-    lam = checks.fraction("lam", options.get("lam", 0.0))
-    return TdOptions(
-        schedule(options["alpha"]), lam, *initial_values(before_learning(options.get("initial", 0.0)), states)
-    )
+    terminal = np.flatnonzero(np.diff(model.table.first_pair) == 0)
+    values, first_reward = initial_values(before_learning(options.get("initial", initial)), model.states, terminal)
+    if method != "td":
+        if first_reward:
+            raise ValueError(f'the learner {show(name)} cannot start from "{FIRST_REWARD}", which is only for td')
+        return LearnerOptions(Method[method], values)
+    lam, traces = checks.fraction("lam", options.get("lam", 0.0)), trace_kind(options.get("traces", "dutch"))
+    return LearnerOptions(Method.td, values, first_reward, schedule(options["alpha"]), lam, traces)
 
 
 def learning_curves(
     model: Model,
     policy: Any,
     learners: Mapping[Any, Any],
+    initial: Any,
     episodes: int,
     runs: int,
     gamma: float,
@@ -61,22 +77,14 @@ def learning_curves(
         raise ValueError("states is empty")
     truth = solve(table, choices, model.states, gamma, None, backend).values
 
-    kinds = {name: kind for name, kind in learners.items() if isinstance(kind, str) and kind in ("direct", "adp")}
-    td_names = [name for name in learners if name not in kinds]
-    direct, adp = "direct" in kinds.values(), "adp" in kinds.values()
-
     def run(schedule: Callable[[Alpha], StepSize]) -> tuple[Floats, Floats]:
-        options = [_td_options(name, learners[name], model.states, schedule) for name in td_names]
+        options = [_options(name, given, initial, model, schedule) for name, given in learners.items()]
         return backend.kernels.learning_curves(
-            simulation, options, direct, adp, truth, scored, gamma, episodes, runs, backend.threads
+            simulation, options, truth, scored, gamma, episodes, runs, backend.threads
         )
 
-    place = {name: i for i, name in enumerate(td_names)} | {
-        name: -1 - (adp and kind == "direct") for name, kind in kinds.items()
-    }
     mean, squared_deviations = (
-        flat.reshape(episodes, -1).T[[place[name] for name in learners]]
-        for flat in with_enough_step_sizes(run, 1024 + 4 * episodes)
+        flat.reshape(episodes, -1).T.copy() for flat in with_enough_step_sizes(run, 1024 + 4 * episodes)
     )
     standard_error = np.sqrt(squared_deviations / (runs * (runs - 1))) if runs > 1 else np.full_like(mean, np.nan)
     return np.where(np.isnan(mean), np.inf, mean), standard_error

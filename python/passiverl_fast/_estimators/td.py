@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _checks as checks
 from .._checks import show
-from .._errors import Diverged
+from .._errors import Diverged, InputError
 from .._kernels import Backend, building
-from .._kernels.arrays import Codes, Floats, Integers, scattered
+from .._kernels.arrays import Array, Codes, Floats, Integers, TdRule, TraceKind, scattered
 from .._labels.encoding import encode, union
 from .._labels.labels import Labels
 from .._log.counts import StateCounts
@@ -72,13 +72,28 @@ def before_learning(initial: Any) -> Learned:
     )
 
 
-def initial_values(initial: Learned, states: Labels) -> tuple[Floats, bool]:
+def trace_kind(traces: Any) -> TraceKind:
+    if not isinstance(traces, str) or traces not in TraceKind.__members__:
+        raise InputError('{traces} must be "dutch", "accumulating" or "replacing", not {}', show(traces))
+    return TraceKind[traces]
+
+
+def _refuse_initial_of_endings(values: Floats, given: Array, terminal: Array, states: Labels) -> None:
+    if len(ignored := np.intersect1d(given[values[given] != 0], terminal)):
+        raise InputError(
+            "{initial} gives a value to {}, but every step that gets there ends its episode, so it is worth 0;"
+            ' pay that value as a reward, or leave the episodes open with {finished:"none"}',
+            states.listing(ignored),
+        )
+
+
+def initial_values(initial: Learned, states: Labels, terminal: Array) -> tuple[Floats, bool]:
     """For learners that start afresh over given states: their values, and whether first rewards replace them."""
-    codes = np.array([states.code(state) for state in initial.by_state.states], np.int32)
-    default = initial.default
-    return scattered(
-        initial.values, codes, len(states), 0.0 if isinstance(default, str) else default
-    ), default == FIRST_REWARD
+    codes, default = np.array([states.code(state) for state in initial.by_state.states], np.int32), initial.default
+    values = scattered(initial.values, codes, len(states), 0.0 if isinstance(default, str) else default)
+    _refuse_initial_of_endings(values, codes, terminal, states)
+    values[terminal] = 0
+    return values, default == FIRST_REWARD
 
 
 def _default_values(log: Log, n_states: int, default: float | str, backend: Backend) -> Floats:
@@ -105,7 +120,36 @@ def _joined(earlier: Learned, by_state: StateCounts, values: Floats) -> tuple[Le
     ), ours
 
 
-def td(log: Log, earlier: Learned, alpha: Alpha, gamma: float, lam: float, passes: int, backend: Backend) -> Learned:
+@np.errstate(over="ignore")
+def _total_size(rewards: Floats) -> float:
+    return sum(float(abs(rewards[first : first + 2**15]).sum()) for first in range(0, len(rewards), 2**15))
+
+
+def _refuse_runaway(values: Floats, limit: float, states: Labels) -> None:
+    if not np.isfinite(values).all() and not np.isfinite(limit):
+        raise Diverged("the values grew past float64; use a smaller {alpha} or {lam}, or scale the rewards down")
+    if limit < np.inf and not (worst := abs(values).max(initial=0)) <= 2 * limit:
+        raise Diverged(
+            "td diverged: {} reached {:.3g}, but the initial values and all the rewards could make only {:.3g};"
+            ' use a smaller {alpha} or {lam}, or {traces:"dutch"}',
+            states.listing(np.array([abs(values).argmax()])),
+            worst,
+            limit,
+        )
+
+
+def td(
+    log: Log,
+    earlier: Learned,
+    alpha: Alpha,
+    gamma: float,
+    lam: float,
+    traces: TraceKind,
+    passes: int,
+    history: bool,
+    backend: Backend,
+) -> tuple[Learned, Floats]:
+    """With `history`, also the kernel's record of the updates."""
     log.pieces(backend)  # a log with no order refuses here, before anything is read
     by_state, conventions = log.count_states(backend), log.conventions_of(backend)
     n_states, in_a_pass, new_code = len(by_state.states), by_state.closed_steps, None
@@ -115,26 +159,30 @@ def td(log: Log, earlier: Learned, alpha: Alpha, gamma: float, lam: float, passe
         start, new_code = _joined(earlier, by_state, values)
         n_states = len(start.values)
         in_a_pass = scattered(in_a_pass, new_code, n_states)
+        _refuse_initial_of_endings(start.values, start.given, start.by_state.terminal, start.by_state.states)
+    if history:
+        checks.room_for(200 * passes * int(in_a_pass.sum()), "the history")
 
-    schedule = step_size(alpha, start.updates, in_a_pass, passes)
-    values, so_far = start.values, start.updates
+    rule = TdRule(step_size(alpha, start.updates, in_a_pass, passes), conventions.gamma_of_a_step(gamma), lam, traces)
+    values, so_far, updates = start.values, start.updates, np.zeros(0)
+    # Without traces an update is a weighted mean, which cannot run away.
+    limit = float(abs(values).max(initial=0)) if lam else np.inf
     # A log in memory is one piece, so the kernel can make all the passes.
-    is_one_piece = isinstance(log, LogData)
-    for _ in range(1 if is_one_piece else passes):
+    rounds, passes_a_round = (1, passes) if isinstance(log, LogData) else (passes, 1)
+    for _ in range(rounds):
         for piece in log.pieces(backend):
             steps = piece if new_code is None else recode_states(piece, new_code, n_states)
             steps = conventions.discounted(in_turn(steps, "td"), gamma)
-            values = backend.kernels.td(
-                steps, values, so_far, schedule, conventions.gamma_of_a_step(gamma), lam, passes if is_one_piece else 1
-            )
-            if not is_one_piece:
+            values, updates = backend.kernels.td(steps, values, so_far, rule, passes_a_round, history)
+            if lam:
+                limit += passes_a_round * _total_size(steps.reward)
+            if not isinstance(log, LogData):
                 so_far = so_far + StateCounts.of(steps, start.by_state.states, None).closed_steps
-    if not np.isfinite(values).all():
-        raise Diverged("the values grew past float64; use a smaller {alpha} or {lam}, or scale the rewards down")
+    _refuse_runaway(values, limit, start.by_state.states)
 
     hidden = np.setdiff1d(start.by_state.unobserved, start.given, True)
     hidden_values = values[hidden]
     values[hidden] = np.nan
     values[np.setdiff1d(start.by_state.terminal, start.given, True)] = 0.0
-    updates = in_a_pass if passes == 1 and new_code is None else start.updates + passes * in_a_pass
-    return replace(start, values=values, updates=updates, hidden=hidden, hidden_values=hidden_values)
+    n_updates = in_a_pass if passes == 1 and new_code is None else start.updates + passes * in_a_pass
+    return replace(start, values=values, updates=n_updates, hidden=hidden, hidden_values=hidden_values), updates

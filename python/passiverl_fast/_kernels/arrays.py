@@ -7,6 +7,7 @@ Where no next state was recorded, the number of states stands in for it.
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -204,11 +205,28 @@ class StepSize(NamedTuple):
     table: Floats = np.zeros(0)
 
 
-class TdOptions(NamedTuple):
+class TraceKind(IntEnum):
+    dutch, accumulating, replacing = range(3)
+
+
+class TdRule(NamedTuple):
     alpha: StepSize
-    lam: float
+    gamma: float
+    lam: float = 0.0
+    traces: TraceKind = TraceKind.dutch
+
+
+class Method(IntEnum):
+    td, direct, adp = range(3)
+
+
+class LearnerOptions(NamedTuple):
+    method: Method
     initial: Floats
-    first_reward: bool
+    first_reward: bool = False
+    alpha: StepSize = StepSize()
+    lam: float = 0.0
+    traces: TraceKind = TraceKind.dutch
 
 
 class Reweighting(NamedTuple):

@@ -16,13 +16,14 @@ from .arrays import (
     Groups,
     Integers,
     Lags,
+    LearnerOptions,
     RenewalEquations,
     Reweighting,
     Simulation,
     Steps,
     StepSize,
     Table,
-    TdOptions,
+    TdRule,
     Terms,
 )
 
@@ -159,9 +160,12 @@ class Kernels(Protocol):
         """Each state's first pair of the greatest value, or -1 if all are NaN."""
 
     def td(
-        self, steps: Steps, initial: Floats, visits: Integers, alpha: StepSize, gamma: float, lam: float, passes: int, /
-    ) -> Floats:
-        """The values after learning, from `initial` (zero if empty) and `visits` earlier updates."""
+        self, steps: Steps, initial: Floats, visits: Integers, rule: TdRule, passes: int, history: bool, /
+    ) -> tuple[Floats, Floats]:
+        """The values after learning, from `initial` (zero if empty) and `visits` earlier updates.
+
+        With `history`, also each update's step size, value before, target and value after, in turn.
+        """
 
     def linear_td(self, steps: Steps, features: Features, alpha: float, gamma: float, lam: float, /) -> Floats:
         """The weights after one pass from zero."""
@@ -190,9 +194,7 @@ class Kernels(Protocol):
     def learning_curves(
         self,
         simulation: Simulation,
-        td: list[TdOptions],
-        direct: bool,
-        adp: bool,
+        learners: list[LearnerOptions],
         truth: Floats,
         scored: Codes,
         gamma: float,

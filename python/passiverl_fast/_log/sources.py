@@ -60,7 +60,7 @@ def trial_columns(trials: Iterable[Iterable[Sequence[Any]]]) -> dict[str, Any]:
             )
     names = ("state", "reward") if width == 2 else ("state", "action", "next_state", "reward")
     columns = {name: [step[i] for step in steps] for i, name in enumerate(names)}
-    return {**columns, "episode": episode, "finished": "all"}
+    return {**columns, "episode": episode}
 
 
 def as_state(observation: Any) -> Any:

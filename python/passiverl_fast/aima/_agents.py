@@ -13,7 +13,7 @@ import numpy as np
 from .. import _checks as checks
 from .._estimators.direct import Direct
 from .._kernels import Backend, BackendName, select
-from .._kernels.arrays import Array, StepSize, Table
+from .._kernels.arrays import Array, StepSize, Table, TdRule
 from .._kernels.update import updated
 from .._labels.labels import Label, Labels, objects
 from .._log.counts import pool
@@ -104,6 +104,11 @@ class PassiveDUEAgent(PassiveAgent):
         self._trial = []
 
 
+class _ZeroIfUnvisited(dict[Label, float]):
+    def __missing__(self, state: Label) -> float:
+        return 0.0
+
+
 class PassiveADPAgent(PassiveAgent):
     """Adaptive dynamic programming: `U` solves the model that the counts `Ns1_sa` and the mean rewards make.
 
@@ -116,7 +121,7 @@ class PassiveADPAgent(PassiveAgent):
         self.Ns1_sa: defaultdict[tuple[Label, Label, Label], int] = defaultdict(int)
         self._rewards: Utilities = {}
         self._visits: dict[Label, int] = {}
-        self._utilities: Utilities = {}
+        self._utilities: Utilities = _ZeroIfUnvisited()
         self._is_solved = True
 
     def __call__(self, percept: Percept) -> Label:
@@ -224,7 +229,7 @@ class PassiveTDAgent(PassiveAgent):
             sizes, begin = schedule.table(counts, updates)
             begin[world.is_exit] = len(sizes)  # the agent never updates an exit, so its step sizes are 0
             alpha = StepSize(table=np.append(sizes, np.zeros(len(log.steps.last))))
-            values = backend.kernels.td(log.steps, values, begin, alpha, self.gamma, 0.0, 1)
+            values, _ = backend.kernels.td(log.steps, values, begin, TdRule(alpha, self.gamma), 1, False)
             counts, is_seen = counts + updates, is_seen | (visits > 0)
         for code in np.flatnonzero(is_seen).tolist():
             self.U[states[code]], self.Ns[states[code]] = float(values[code]), int(counts[code])

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import NO_LIMIT, Codes, Floats, Simulation, TdOptions
+from ..arrays import NO_LIMIT, Codes, Floats, LearnerOptions, Method, Simulation, TdRule
 from ..sparse_lu import factorise
 from .counting import rewards_to_go, tabulate
 from .learning import td_episode
@@ -16,38 +16,42 @@ from .solving import solve
 from .steps import Step
 
 
-def td_values(run: list[list[Step]], options: TdOptions, gamma: float) -> Iterator[Floats]:
+def td_values(run: list[list[Step]], options: LearnerOptions, gamma: float) -> Iterator[Floats]:
     value, visits = options.initial.tolist(), [0] * len(options.initial)
     for episode in run:
         for state, _, reward, _ in reversed(episode):
             if options.first_reward and visits[state] == 0:
                 value[state] = reward
-        td_episode(episode, value, visits, options.alpha, [gamma] * len(episode), options.lam)
+        td_episode(
+            episode, value, visits, TdRule(options.alpha, gamma, options.lam, options.traces), [gamma] * len(episode)
+        )
         yield np.array(value)
 
 
-def direct_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
-    total, visits = np.zeros(n_states), np.zeros(n_states)
+def direct_values(run: list[list[Step]], options: LearnerOptions, gamma: float) -> Iterator[Floats]:
+    total, visits = np.zeros((2, len(options.initial)))
     for episode in run:
         for state, to_go in rewards_to_go(episode, [gamma] * len(episode)):
             total[state] += to_go
             visits[state] += 1
-        yield total / np.maximum(visits, 1)
+        yield np.where(visits > 0, total / visits, options.initial)
 
 
-def adp_values(run: list[list[Step]], n_states: int, gamma: float) -> Iterator[Floats]:
+def adp_values(run: list[list[Step]], options: LearnerOptions, gamma: float) -> Iterator[Floats]:
     seen: list[tuple[Step, float]] = []
     for episode in run:
         seen += [((state, 0, reward, target), 1.0) for state, _, reward, target in episode]
-        yield solve(tabulate(seen, n_states), None, gamma, None, factorise, 1)[0]
+        table = tabulate(seen, len(options.initial))
+        yield np.where(np.diff(table.first_pair) > 0, solve(table, None, gamma, None, factorise, 1)[0], options.initial)
+
+
+VALUES_BY = {Method.td: td_values, Method.direct: direct_values, Method.adp: adp_values}
 
 
 @np.errstate(all="ignore")
 def learning_curves(
     simulation: Simulation,
-    td: list[TdOptions],
-    direct: bool,
-    adp: bool,
+    learners: list[LearnerOptions],
     truth: Floats,
     scored: Codes,
     gamma: float,
@@ -59,8 +63,6 @@ def learning_curves(
     errors = []
     for _ in range(runs):
         run = list(islice(played, episodes))
-        learners = [td_values(run, options, gamma) for options in td]
-        learners += [direct_values(run, len(truth), gamma)] * direct + [adp_values(run, len(truth), gamma)] * adp
-        values = np.array(list(zip(*learners, strict=True)))
+        values = np.array(list(zip(*(VALUES_BY[each.method](run, each, gamma) for each in learners), strict=True)))
         errors.append(np.sqrt(np.mean((values[..., scored] - truth[scored]) ** 2, axis=-1)).ravel())
     return np.mean(errors, axis=0), runs * np.var(errors, axis=0)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Codes, Features, Flags, Floats, Integers, ShortSchedule, Steps, StepSize, Table
+from ..arrays import Codes, Features, Flags, Floats, Integers, ShortSchedule, Steps, StepSize, Table, TdRule, TraceKind
 from ..update import updated
 from .sampling import AliasTable, Random
 from .steps import Step, complete_steps, discounts_of
@@ -25,27 +25,39 @@ def step_size(alpha: StepSize, visit: int) -> float:
 
 
 def td_episode(
-    episode: list[Step], value: list[float], visits: list[int], alpha: StepSize, discounts: list[float], lam: float
-) -> None:
+    episode: list[Step], value: list[float], visits: list[int], rule: TdRule, discounts: list[float]
+) -> list[float]:
+    """Returns the history. Dutch traces hold their step sizes; the others are scaled by a state's latest one."""
+    is_dutch, history, expected = rule.traces == TraceKind.dutch and rule.lam > 0, [], None
     traces: dict[int, float] = {}
     for (state, _, reward, target), gamma in zip(episode, discounts, strict=False):
         visits[state] += 1
-        error = reward + gamma * (value[target] if target >= 0 else 0.0) - value[state]
-        traces[state] = traces.get(state, 0.0) + 1
+        alpha, before, trace = step_size(rule.alpha, visits[state]), value[state], traces.get(state, 0.0)
+        baseline = expected if is_dutch and expected is not None else before
+        expected = value[target] if target >= 0 else 0.0
+        if is_dutch:
+            traces[state] = trace + (alpha - alpha * trace)
+            value[state] += alpha * (baseline - before)
+        else:
+            traces[state] = 1 + trace * (rule.traces == TraceKind.accumulating)
+        error = reward + gamma * expected - baseline
         for s, trace in traces.items():
-            value[s] += trace * (step_size(alpha, visits[s]) * error)
-        traces = {s: faded for s, trace in traces.items() if (faded := trace * (gamma * lam)) >= NEGLIGIBLE_TRACE}
+            value[s] += trace * (error if is_dutch else step_size(rule.alpha, visits[s]) * error)
+        least = NEGLIGIBLE_TRACE**2 if is_dutch else NEGLIGIBLE_TRACE
+        traces = {s: faded for s, trace in traces.items() if (faded := trace * (gamma * rule.lam)) >= least}
+        history += [alpha, before, reward + gamma * expected, value[state]]
+    return history
 
 
 def td(
-    steps: Steps, initial: Floats, visits: Integers, alpha: StepSize, gamma: float, lam: float, passes: int
-) -> Floats:
+    steps: Steps, initial: Floats, visits: Integers, rule: TdRule, passes: int, history: bool
+) -> tuple[Floats, Floats]:
     value, seen = initial.tolist() or [0.0] * steps.n_states, visits.tolist()
-    discounts = discounts_of(steps, gamma)
+    discounts, updates = discounts_of(steps, rule.gamma), []
     for _ in range(passes):
         for begin, episode in zip(steps.offsets, complete_steps(steps), strict=False):
-            td_episode(episode, value, seen, alpha, discounts[begin : begin + len(episode)], lam)
-    return np.array(value, np.float64)
+            updates += history * td_episode(episode, value, seen, rule, discounts[begin : begin + len(episode)])
+    return np.array(value, np.float64), np.array(updates, np.float64)
 
 
 @np.errstate(all="ignore")
