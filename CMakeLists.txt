@@ -19,6 +19,8 @@ set_target_properties(_native PROPERTIES CXX_EXTENSIONS OFF)
 # No fused multiply-add: it would round differently from the Python kernels.
 if(MSVC)
   target_compile_options(_native PRIVATE /fp:precise /W3 /bigobj $<$<BOOL:${PASSIVERL_WERROR}>:/WX>)
+  # Otherwise std::mutex crashes where another package has loaded an older runtime.
+  target_compile_definitions(_native PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
 else()
   target_compile_options(_native PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wno-psabi
                                          $<$<BOOL:${PASSIVERL_WERROR}>:-Werror>)

@@ -250,7 +250,7 @@ def test_plots(run):
 
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "passiverl-fast[plot]" in run("estimate absent.csv --plot a.png").err
+    assert "pip install matplotlib" in run("estimate absent.csv --plot a.png").err
 
 
 def test_an_interrupt_is_quiet_and_leaves_no_file(run, monkeypatch):

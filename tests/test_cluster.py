@@ -1,14 +1,27 @@
 """A scan of a Dask frame, on a real cluster of two worker processes."""
 
+import gc
 import os
 import pickle
+import tempfile
 
 import numpy as np
 import polars as pl
 import pytest
 
 import passiverl_fast as prl
-from test_scan import FORMS, assert_same_log, random_log, split, steps
+from test_scan import (
+    FORMS,
+    assert_same_answers,
+    assert_same_estimate,
+    assert_same_log,
+    interleaved,
+    played,
+    random_log,
+    split,
+    steps,
+    waiting,
+)
 
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
@@ -35,14 +48,6 @@ def partitioned(frames):
     return dd.from_delayed([dask.delayed(frame.to_pandas()) for frame in frames], meta=frames[0].clear().to_pandas())
 
 
-def interleaved(frame, seed):
-    """The same episodes, with their rows mixed but each in its own order."""
-    if "episode" not in frame.columns:
-        return frame
-    gaps = pl.Series(np.random.default_rng(seed).random(len(frame)))
-    return frame.with_columns(gap=gaps).sort(pl.col("gap").cum_sum().over("episode"))
-
-
 def assert_any_partitioning_gives_the_loaded_result(api, form, seed):
     frame, roles = random_log(form, seed)
     scanned = api.scan(partitioned(split(interleaved(frame, seed), seed, 6)), **roles)
@@ -57,6 +62,36 @@ def test_any_partitioning_on_the_cluster(api, form, on_cluster):
 @pytest.mark.parametrize("form", FORMS)
 def test_any_partitioning_without_a_cluster(api, form):
     assert_any_partitioning_gives_the_loaded_result(api, form, FORMS.index(form))
+
+
+def test_a_cluster_answers_what_a_loaded_log_does(on_cluster):
+    frame, roles = played(600)
+    assert_same_answers(
+        prl.scan(partitioned(split(frame, 0, 3)), **roles), prl.Episodes.from_table(frame, **roles), 0.2
+    )
+
+
+def test_open_waits_are_counted_as_in_a_loaded_log():
+    frame, roles = waiting(300)
+    scanned, loaded = (
+        prl.scan(partitioned(split(frame.sort("time"), 0, 4)), **roles),
+        prl.Episodes.from_table(frame, **roles),
+    )
+    for estimator in (prl.adp, prl.direct_utility):
+        assert_same_estimate(estimator(scanned), estimator(loaded))
+
+
+@pytest.mark.parametrize("has_cluster", [False, True])
+def test_the_rows_are_read_and_shuffled_once_for_all_passes(has_cluster, tmp_path, monkeypatch, request):
+    if has_cluster:
+        request.getfixturevalue("on_cluster")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    log = prl.scan(round_robin(3, 50, lambda number: (tmp_path / str(number)).touch(exist_ok=False)), finished="all")
+    assert prl.compare(log)["direct"].to_list() == [3, 2, 1]
+    del log
+    gc.collect()
+    assert not list(scratch.iterdir())
 
 
 def test_categories_may_differ_between_partitions_and_the_index_may_hold_the_ids(on_cluster):

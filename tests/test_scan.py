@@ -1,6 +1,7 @@
 """A scan of files gives what the loaded log gives, however the rows are split."""
 
 import gc
+import os
 import pickle
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 import passiverl_fast as prl
 from passiverl_fast._log import counts
-from passiverl_fast._log.scan import batches, repeats, tally
+from passiverl_fast._log.scan import batches, interleaving, regrouping, tally
 
 FORMS = ["flags", "no_ids", "only_truncated", "next_state", "stop_at", "finished_in", "order", "parts", "text_ids"]
 FORMS += ["count", "weight", "cases"]
@@ -60,6 +61,14 @@ def split(frame, seed, n_parts):
     cuts = np.random.default_rng(seed).integers(0, len(frame), n_parts - 2).tolist()
     cuts = sorted([0, *cuts, cuts[0], len(frame)])
     return [frame[cuts[i] : cuts[i + 1]] for i in range(n_parts)]
+
+
+def interleaved(frame, seed):
+    """The same episodes, with their rows mixed but each in its own order."""
+    if "episode" not in frame.columns:
+        return frame
+    gaps = pl.Series(np.random.default_rng(seed).random(len(frame)))
+    return frame.with_columns(gap=gaps).sort(pl.col("gap").cum_sum().over("episode"))
 
 
 def write(folder, frames, ending="parquet"):
@@ -171,60 +180,134 @@ def test_episodes_may_interleave_within_a_batch(api, tmp_path, batch_rows):
     assert_same_log(api, api.scan(files, finished="all"), api.Episodes.from_table(files, finished="all"))
 
 
+@pytest.fixture
+def little_memory(monkeypatch):
+    monkeypatch.setattr(regrouping, "MOST_WAITING_BYTES", 1500)
+    monkeypatch.setattr(regrouping, "MOST_RECORD_BYTES", 300)
+    monkeypatch.setattr(interleaving, "MOST_RECORD_BYTES", 1000)
+
+
+@pytest.mark.parametrize("spills", [False, True])
+@pytest.mark.parametrize("form", [form for form in FORMS if form not in ("no_ids", "only_truncated")])
+def test_interleaved_episodes_give_the_loaded_result(form, spills, tmp_path, batch_rows, request):
+    seed = FORMS.index(form) + spills
+    if spills:
+        request.getfixturevalue("little_memory")
+    frame, roles = random_log(form, seed)
+    batch_rows(20)
+    files = write(tmp_path, split(interleaved(frame, seed), seed, 4), "csv" if seed % 3 else "parquet")
+    scanned, loaded = prl.scan(files, **roles), prl.Episodes.from_table(files, **roles)
+    assert_same_log(prl, scanned, loaded)
+    if form != "weight":  # td follows the order in which episodes start
+        assert prl.td(scanned, alpha=0.1).values.tobytes() == prl.td(loaded, alpha=0.1).values.tobytes()
+    assert len(pickle.loads(pickle.dumps(scanned))) == len(loaded)
+
+
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 @pytest.mark.parametrize("ids", [list(range(40)), list(range(40, 0, -1)), [f"e{i}" for i in range(40)]])
-def test_an_episode_that_comes_back_many_files_later_is_refused(ids, ending, tmp_path, batch_rows):
+def test_an_episode_may_come_back_many_files_later(ids, ending, tmp_path, batch_rows):
     batch_rows(5)
-    files = write(tmp_path, [*(steps(ids[i : i + 4]) for i in range(0, 40, 4)), steps([ids[6]])], ending)
-    with pytest.raises(ValueError, match=rf"interleave: episode '?{ids[6]}'? \(.*part-1\..*part-10\..*Dask"):
-        prl.adp(prl.scan(files, finished="all"))
+    files = write(tmp_path, [*(steps(ids[i : i + 4]) for i in range(0, 40, 4)), steps([ids[6]], [1])], ending)
+    assert prl.direct_utility(prl.scan(files, finished="all")).to_dict() == {0: 41 / 40, 1: 1}
 
 
 def test_ids_of_several_columns_are_compared_together(batch_rows):
     batch_rows(1)
     roles = {"episode": ["episode", "day"], "finished": "all"}
     assert len(prl.scan(steps([1, 2, 1, 2], day=[1, 1, 2, 2]), **roles)) == 4
-    with pytest.raises(ValueError, match="interleave: episode 2/1"):
-        len(prl.scan(steps([1, 2, 1, 2], day=[1, 1, 2, 1]), **roles))
+    by_day = prl.scan(steps([1, 2, 1, 2], day=[1, 1, 2, 1]), by="day", **roles)
+    assert prl.direct_utility(by_day).to_dict() == pytest.approx({(1, 0): 4 / 3, (2, 0): 1})
 
 
-@pytest.mark.parametrize("roles", [{"order": "time"}, {"reward": prl.elapsed("time"), "next_state": False}])
-def test_interleaving_is_reported_instead_of_what_follows_from_it(roles, batch_rows):
+def test_rows_that_lie_elsewhere_are_no_fault_of_their_batch(batch_rows):
     batch_rows(2)
     frame = steps([1, 1, 2, 2, 3, 3, 1], [0, 2, 0, 1, 0, 1, 1], time=[0, 2, 0, 1, 0, 1, 1])
     frame = frame.with_columns(
         next_state=pl.col("state") + 1, terminated=(pl.col("episode") > 1) & (pl.col("time") > 0)
     )
-    with pytest.raises(ValueError, match="interleave: episode 1"):
-        len(prl.scan(frame, **roles))
+    assert prl.scan(frame, order="time").n_finished == 2
 
 
-def test_a_log_in_order_of_time_is_refused_early(batch_rows):
-    batch_rows(4)
+def test_a_log_in_order_of_time_is_hardly_counted_twice(batch_rows):
+    batch_rows(30)
     seen = []
-    with pytest.raises(ValueError, match="interleave"):
-        len(prl.scan(steps([1, 2, 3] * 100), finished="all", progress=seen.append))
-    assert sum(seen) < 10
+    assert len(prl.scan(steps([1, 2, 3] * 100), finished="all", progress=seen.append)) == 3
+    assert 300 <= sum(seen) <= 330
 
 
-def test_repeats_are_found_when_the_spilled_files_are_too_large_to_load(monkeypatch, tmp_path):
-    monkeypatch.setattr(repeats, "MAX_RECORDS", 4)
-    records = np.random.default_rng(0).integers(0, 2**63, (400, 3), np.uint64)
-    records[:, 2], records[1, 0] = np.arange(400), records[0, 0]  # half a fingerprint in common is no repeat
-    repeats.spill(records, tmp_path)
-    assert repeats.find_repeat(tmp_path) is None
-    repeats.spill(np.array([[*records[77, :2], 400]], np.uint64), tmp_path)
-    assert repeats.find_repeat(tmp_path) == (77, 400)
+def test_half_a_fingerprint_in_common_is_another_episode():
+    records = np.array([[5, 1, 0, 1], [5, 2, 1, 1], [7, 1, 2, 1], [5, 1, 3, 1]])
+    assert interleaving._sharing_a_word(records)[:, 1].tolist() == [1, 1, 2]
 
 
-def test_no_temporary_files_are_left(monkeypatch, tmp_path, batch_rows):
-    batch_rows(1)
+def test_an_error_in_interleaved_rows_names_the_episode_and_the_row(batch_rows, little_memory):
+    batch_rows(10)
+    frame = steps([f"e{i}" for i in range(50)] * 2, terminated=np.arange(100) == 37)
+    with pytest.raises(ValueError, match=r"episode 'e37' has a step \(row 87\) after its terminated step"):
+        len(prl.scan(frame))
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, ValueError])
+def test_the_temporary_files_go_with_an_error(failure, monkeypatch, tmp_path, batch_rows, little_memory):
+    batch_rows(10)
+    opened, open_file = [], tempfile.TemporaryFile
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert len(prl.scan(steps(["b", "a", "c"]), finished="all")) == 3
-    with pytest.raises(ValueError, match="interleave"):
-        len(prl.scan(steps(["b", "a", "b"]), finished="all"))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **named: opened.append(open_file(**named)) or opened[-1])
+    seen = []
+
+    def progress(rows):
+        seen.append(rows)
+        if sum(seen) == 100:
+            raise failure
+
+    log = prl.scan(steps(list(range(50)) * 5), finished="all", progress=progress)
+    with pytest.raises(failure) as raised:
+        len(log)
+    assert raised.traceback and len(opened) > 2
+    assert sum(not file.closed for file in opened) == 1  # where the episodes start, for the next pass
+    assert len(log) == 50
+    del log, raised
     gc.collect()
-    assert not list(tmp_path.iterdir())
+    assert all(file.closed for file in opened) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named(monkeypatch, batch_rows, little_memory):
+    batch_rows(10)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **named: open("/dev/full", "w+b"))  # noqa: SIM115
+    with pytest.raises(OSError, match="temporary folder"):
+        len(prl.scan(steps(list(range(50)) * 5), finished="all"))
+
+
+def played(n_episodes):
+    """Random play in the 4x3 world, with a fifth of the episodes cut off, in order of time."""
+    log = prl.sample(prl.worlds.aima_4x3(), "uniform", episodes=n_episodes, max_steps=50, seed=0).to_frame()
+    return interleaved(log.drop("next_state_0", "next_state_1"), 0), {"state": log.columns[1:3]}
+
+
+def assert_same_answers(scanned, loaded, width):
+    """Limits may differ by that share of an interval's width, if the episodes are dealt into other groups."""
+    policy = {
+        state: {"up": 0.3, "down": 0.2, "left": 0.2, "right": 0.3}
+        for state in loaded.states
+        if state not in [(4, 2), (4, 3)]
+    }
+    for question in ({}, {"gamma": 0.9}, {"horizon": 5}, {"policy": policy, "gamma": 0.9}):
+        found, expected = prl.compare(scanned, **question), prl.compare(loaded, **question)
+        for name in ("direct", "adp"):
+            np.testing.assert_allclose(found[name], expected[name], atol=1e-7)
+            slack = 1e-7 + width * np.nanmax(expected[f"{name}_high"] - expected[f"{name}_low"])
+            for limit in (f"{name}_low", f"{name}_high"):
+                np.testing.assert_allclose(found[limit], expected[limit], atol=slack)
+    found, expected = (prl.interval(log, prl.adp(log), of="start") for log in (scanned, loaded))
+    np.testing.assert_allclose(found, expected, atol=1e-7 + width * (expected[1] - expected[0]))
+    np.testing.assert_allclose(prl.explain(scanned).to_numpy(), prl.explain(loaded).to_numpy(), atol=1e-7)
+
+
+def test_a_scan_answers_what_a_loaded_log_does(batch_rows):
+    batch_rows(4000)
+    frame, roles = played(600)
+    assert_same_answers(prl.scan(frame, **roles), prl.Episodes.from_table(frame, **roles), 0)
 
 
 def test_a_row_error_names_its_file_and_row(tmp_path, batch_rows):
@@ -308,6 +391,7 @@ def test_many_waits_are_merged_to_bound_the_memory(monkeypatch, batch_rows, most
     ("frame", "roles", "message"),
     [
         (steps([1] * 20), {"finished": "all"}, "more than 10 rows"),
+        (steps([1, 2] * 20), {"finished": "all"}, "more than 10 rows"),
         (steps([1] * 20, terminated=False), {"episode": False}, "more than 10 rows"),
         (steps([1, 2]), {"episode": False, "finished": "all"}, "cannot tell where episodes end"),
         (steps([1, 2], terminated=True), {"episode": False, "order": "reward"}, "order sorts all the rows"),

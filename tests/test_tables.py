@@ -270,7 +270,7 @@ def test_typed_labels(series, expected):
 def test_typed_times_and_vectors():
     frame = pl.DataFrame({"at": [datetime(2024, 1, 1, tzinfo=UTC)], "clock": [time(1)], "obs": [[0.5, 1]], "xy": [[1]]})
     frame = frame.with_columns(pl.col("at").dt.convert_time_zone("Asia/Tokyo"))
-    (batch,) = open_table(frame).batches(dict.fromkeys(frame.columns, "label"))
+    (batch,) = open_table(frame).batches(dict.fromkeys(frame.columns, "label"), 100)
     assert batch.times("at").values.tolist() == [datetime(2024, 1, 1)]
     assert batch.times("clock").values.tolist() == [datetime(1970, 1, 1, 1)]
     assert batch.vectors("obs").tolist() == [[0.5, 1]]

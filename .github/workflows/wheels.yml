@@ -19,6 +19,17 @@ jobs:
           python-version: "3.11"
       - run: .ci/run
 
+  lowest-versions:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: .ci/lowest-versions > lowest.txt
+      - run: python -m pip install ".[test]" --constraint lowest.txt
+      - run: python -m pytest -n auto
+
   wheels:
     strategy:
       fail-fast: false

@@ -1,4 +1,5 @@
 #include "bindings/convert.hpp"
+#include "core/dispatch.hpp"
 
 PYBIND11_MODULE(_native, module) {
   using namespace prl::bindings;
@@ -11,6 +12,10 @@ PYBIND11_MODULE(_native, module) {
     } catch (const std::bad_alloc&) {
       py::set_error(PyExc_MemoryError, "there is not enough memory for this call");
     }
+  });
+  module.def("limit_vectors", [](int level) {
+    prl::vector_limit = static_cast<prl::Vectors>(level);
+    return static_cast<int>(prl::widest_vectors());
   });
   register_building(module);
   register_counting(module);

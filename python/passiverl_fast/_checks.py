@@ -156,9 +156,10 @@ def room_for(size: float, what: str) -> None:
         raise TooLarge(f"{what} would need about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free")
 
 
-def extra(module: str, name: str) -> Any:
-    """Imports a module that belongs to an optional extra."""
+def optional(module: str, requirement: str | None = None) -> Any:
+    """Imports a module that only some calls need."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f'this needs {module.split(".")[0]}: pip install "passiverl-fast[{name}]"') from error
+        package = module.partition(".")[0]
+        raise ImportError(f"this needs {package}: pip install {requirement or package}") from error

@@ -11,7 +11,6 @@ from string import Formatter
 # Ways out that are a call, not a keyword.
 CALLS = {
     "from_table": "load the log with Episodes.from_table",
-    "dask": "scan a Dask frame, such as dask.dataframe.read_parquet(...), which brings them together",
     "record": "run it with record(env, policy, episodes=...) and estimate from the log",
 }
 

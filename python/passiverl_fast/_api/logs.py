@@ -50,9 +50,8 @@ class Scan:
 def scan(source: Any, *, progress: Progress | None = None, **roles: Unpack[LogRoles]) -> Scan:
     """`Episodes.from_table` without loading, for the estimators, their intervals and `explain`.
 
-    Files are read in bounded memory, and each episode's rows must be next to each other. A Dask frame is counted
-    on the active cluster, and its episodes may interleave. `progress` is called with each batch's number of rows,
-    on every pass.
+    Files are read in bounded memory, and a Dask frame is counted on the active cluster. Episodes may interleave.
+    `progress` is called with each batch's number of rows, on every pass.
     """
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of a number of rows, not {checks.show(progress)}")

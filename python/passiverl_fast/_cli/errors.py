@@ -14,7 +14,6 @@ from .text import harmless
 # What the library's ways out that are calls come to here.
 IN_PLACE_OF_CALLS = {
     "from_table": "leave out --stream",
-    "dask": "leave out --stream",
     "record": "in Python, passiverl_fast.record can run it",
 }
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._checks import extra
+from .._checks import optional
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +32,7 @@ class Files:
         if plot is not None:
             if Path(plot).suffix.lower() not in PICTURE_ENDINGS:
                 raise click.UsageError(f"cannot draw {plot!r}: the name must end in {', '.join(PICTURE_ENDINGS)}")
-            extra("matplotlib", "plot").use("agg")  # no window, so no display is needed
+            optional("matplotlib").use("agg")  # no window, so no display is needed
         for name in self.names:
             target = Path(name).expanduser()
             if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
@@ -47,7 +47,7 @@ class Files:
         with ExitStack() as pending:
             if self.plot is not None and draw is not None:
                 figure = draw().figure
-                pending.callback(extra("matplotlib.pyplot", "plot").close, figure)
+                pending.callback(optional("matplotlib.pyplot").close, figure)
                 figure.savefig(pending.enter_context(whole_file(self.plot)), dpi=150, bbox_inches="tight")
             if self.output is not None:
                 write_table(frame, self.output)

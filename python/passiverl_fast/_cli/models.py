@@ -11,7 +11,7 @@ import click
 
 from .. import MDP, worlds
 from .._api.mdp import model_of
-from .._checks import extra
+from .._checks import optional
 from .._labels.labels import Label, Labels
 from .._labels.roles import open_for
 from .._model.sources import ModelRoles
@@ -111,7 +111,7 @@ def _from_table(source: str, terminal: Sequence[str], roles: dict[str, Any]) -> 
 
 
 def _from_gymnasium(name: str) -> tuple[MDP, int | None]:
-    gymnasium = extra("gymnasium", "gym")
+    gymnasium = optional("gymnasium")
     try:
         with gymnasium.make(name) as env:
             return MDP.from_gymnasium(env), env.spec.max_episode_steps

@@ -5,6 +5,7 @@ from .batch import Batch
 from .header import Sought
 from .labels import as_integers
 from .opening import open_table
+from .origin import Origin
 from .reader import TableReader
 from .source import Kind
 from .time_formats import COUNTS, NUMBER, is_pattern
@@ -16,6 +17,7 @@ __all__ = [
     "NUMBER",
     "Batch",
     "Kind",
+    "Origin",
     "Sought",
     "TableReader",
     "Times",

@@ -1,6 +1,6 @@
 """Some rows of a table, with their conversions to arrays."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,9 +9,20 @@ import polars as pl
 
 from .._checks import show
 from .._errors import InputError
-from .columns import Array, Column, as_label, as_objects, as_text, join_columns, object_array, to_array
+from .columns import (
+    Array,
+    Column,
+    as_label,
+    as_objects,
+    as_text,
+    composed,
+    join_columns,
+    object_array,
+    take_rows,
+    to_array,
+)
 from .errors import CellError, UnclearError, explained, refuse
-from .labels import encode_labels, first_equal_row, keys_of, run_starts, with_keys
+from .labels import distinct_rows, encode_labels, keys_of, run_starts, with_keys
 from .numerals import parse_flag, parse_numbers
 from .origin import DecimalHint, Notation, Origin, Places
 from .time_formats import COUNTS, as_compact_dates, by_pattern, counted_from_epoch, is_pattern
@@ -30,6 +41,16 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self._places)
+
+    @property
+    def n_bytes(self) -> int:
+        """Roughly, with the rows' places. Polars leaves out the sixteen bytes that point to a text."""
+        return sum(
+            100 * len(column)
+            if isinstance(column, np.ndarray)
+            else int(column.estimated_size()) + 16 * len(column) * (column.dtype == pl.String)
+            for column in self._columns.values()
+        ) + 8 * len(self)
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
@@ -51,10 +72,18 @@ class Batch:
     def take(self, indices: Array | Sequence[int]) -> "Batch":
         rows = np.asarray(indices, dtype=np.int64)
         places = self._places.take(rows)
-        return Batch({name: column[rows] for name, column in self._columns.items()}, places, self._as_if_text)
+        return Batch(
+            {name: take_rows(column, rows) for name, column in self._columns.items()}, places, self._as_if_text
+        )
+
+    def select(self, names: Iterable[str]) -> "Batch":
+        return Batch({name: self._columns[name] for name in names}, self._places, self._as_if_text)
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Batch":
         return Batch({**self._columns, **columns}, self._places, self._as_if_text)
+
+    def with_integers(self, name: str, integers: Array) -> "Batch":
+        return self.with_columns({name: pl.Series(integers)})
 
     def with_text_columns(self, columns: Mapping[str, Column]) -> "Batch":
         """They are read as those of a CSV file are, whatever the source."""
@@ -146,11 +175,14 @@ class Batch:
             return np.empty(0, dtype=np.int64)
         if len(columns) == 1 and _is_plain_integers(columns[0]):
             return to_array(pl.Series(columns[0]))
-        # Ids come in runs, so only the first row of each run is trimmed and hashed.
         with explained(f"cannot compare the rows of {list(names)!r}"):
-            starts = run_starts([as_text(column) if isinstance(column, np.ndarray) else column for column in columns])
-            first = first_equal_row([self._ids(name, starts) for name in names])
-        return np.repeat(first.astype(np.int32 if len(first) < 2**31 else np.int64), np.diff(starts, append=len(self)))
+            cells = [as_text(column) if isinstance(column, np.ndarray) else column for column in columns]
+            starts = run_starts(cells) if _comes_in_runs(cells) else None
+            as_written, first = distinct_rows(cells if starts is None else [column[starts] for column in cells])
+            # Only the first row of each spelling is trimmed.
+            first = first if starts is None else starts[first]
+            keys = distinct_rows([self._ids(name, first) for name in names])[0][as_written]
+        return keys if starts is None else np.repeat(keys, np.diff(starts, append=len(self)))
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
         """(len(rows), 2) uint64 hashes of these rows' ids, comparable between batches and between like workers."""
@@ -233,11 +265,7 @@ class Batch:
     def _ids(self, name: str, rows: Array) -> pl.Series:
         column = self._columns[name][rows]
         with self._checking(name, rows):
-            ids = (
-                column
-                if isinstance(column, pl.Series) and column.dtype.is_integer()
-                else as_text(column).str.normalize("NFC")
-            )
+            ids = column if isinstance(column, pl.Series) and column.dtype.is_integer() else composed(as_text(column))
             refuse(ids.is_null(), _MISSING)
         return ids
 
@@ -297,6 +325,11 @@ class Batch:
             is_missing = error.problem == _MISSING or value is None or (isinstance(value, str) and not value)
             subject, problem = ("the value", _MISSING) if is_missing else (show(value), error.problem)
             raise InputError("{}, column {}: {} " + problem, self.where(row), repr(name), subject) from None
+
+
+def _comes_in_runs(columns: Sequence[pl.Series]) -> bool:
+    """Judged by the first rows, as only the speed depends on it."""
+    return 2 * len(run_starts([column[:1000] for column in columns])) < min(len(columns[0]), 1000)
 
 
 def _is_plain_integers(column: Column) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from .._kernels import building
 from .errors import POLARS_ERRORS
 
 Array: TypeAlias = NDArray[Any]
@@ -67,7 +68,13 @@ def as_text(column: Column) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int128, strict=False).cast(pl.String)
         column = whole.zip_with((column == column.floor()) & whole.is_not_null(), column.cast(pl.String))
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    texts = column.cast(pl.String).str.strip_chars()
+    return texts.replace("", None) if texts.str.len_bytes().min() == 0 else texts
+
+
+def composed(texts: pl.Series) -> pl.Series:
+    """In Unicode's NFC, which plain ASCII is already."""
+    return texts if texts.str.len_chars().equals(texts.str.len_bytes()) else texts.str.normalize("NFC")
 
 
 def as_objects(column: Column) -> Array:
@@ -86,6 +93,15 @@ def join_columns(parts: Sequence[Column]) -> Column:
     if all(dtype.is_numeric() for dtype in types) or all(dtype.is_nested() for dtype in types):
         return pl.concat([part.to_frame("cells") for part in series], how="vertical_relaxed").to_series()
     return pl.concat([part.cast(pl.String) if is_text(part) else as_text(part) for part in series])
+
+
+def take_rows(column: Column, rows: Array) -> Column:
+    """No row may be negative."""
+    if isinstance(column, np.ndarray) or len(rows) < len(column) // 8:
+        return column[rows]
+    if column.dtype in (pl.Int32, pl.Int64, pl.Float32, pl.Float64) and not column.has_nulls():
+        return pl.Series(building.gather(to_array(column), rows))
+    return column.rechunk()[rows]  # Polars looks for each row's chunk anew
 
 
 def new_categorical() -> pl.Categorical:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .._checks import extra
+from .._checks import optional
 from .batch import Batch
 from .columns import Column, from_objects, object_array
 from .files import HEAD_BYTES, File
@@ -41,7 +41,7 @@ def read_stream(source: Any) -> pl.DataFrame:
 
 
 def read_xes(file: File) -> pl.DataFrame:
-    rustxes = extra("rustxes", "xes")
+    rustxes = optional("rustxes")
     # It goes by the ending, and only in lower case.
     with file.opened() as stream, tempfile.TemporaryDirectory(prefix="passiverl-") as folder:
         plain = Path(folder, "log.xes")

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import count
 from operator import or_
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from .columns import Array, Column, as_label, as_text, is_text, new_categorical, object_array, to_array
+from .._kernels import building
+from .columns import Array, Column, as_label, as_text, composed, is_text, new_categorical, object_array, to_array
 from .errors import CellError
 
 _SCAN_ROWS = 1 << 18
@@ -21,10 +23,13 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     if trim and not is_text(column):
         column = as_text(column)
     if not is_text(column):
-        first = first_equal_row([column])
-        is_first = first == np.arange(len(first))
-        labels, codes = _encode_objects(column.filter(is_first).to_list())
-        return labels, codes[np.cumsum(is_first)[first] - 1]
+        code, first = distinct_rows([column])
+        order = np.argsort(first)
+        try:
+            labels, codes = _encode_objects(column[first[order]].to_list())
+        except CellError as error:
+            raise CellError(int(first[order[error.row]]), error.problem) from None
+        return labels, codes[np.argsort(order)][code]
 
     if column.dtype == pl.String:
         column = column.cast(new_categorical())
@@ -34,7 +39,7 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     codes = to_array(physical.fill_null(size)).view(np.int32)
     used = _used_codes(codes, size)
     texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
-    texts = (as_text(texts) if trim else texts.str.strip_chars()).str.normalize("NFC")
+    texts = composed(as_text(texts) if trim else texts.str.strip_chars())
     distinct = texts.drop_nulls().unique(maintain_order=True)
     if len(distinct) < size or column.has_nulls():
         recode = np.full(size + 1, -1, dtype=np.int32)
@@ -78,13 +83,15 @@ def with_keys(cell: Any, keys: dict[str, Any] | None) -> Any:
     return {key: with_keys(cell.get(key), inner) for key, inner in keys.items()}
 
 
-def first_equal_row(columns: Sequence[pl.Series]) -> Array:
-    """For each row, the first row that agrees with it in all the columns."""
-    frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
-    if frame.n_unique() == len(frame):
-        return np.arange(len(frame))
-    first = frame.with_row_index("row").select(pl.col("row").first().over(frame.columns))
-    return first.to_series().cast(pl.Int64).to_numpy()
+def distinct_rows(columns: Sequence[pl.Series]) -> tuple[Array, Array]:
+    """Each row's int32 code, shared by the rows that agree with it in all the columns; and each code's first row."""
+    frame = pl.DataFrame({str(index): column.rechunk() for index, column in enumerate(columns)})
+    for seed in count():  # until no two rows have the same hash by chance
+        hashes, codes, _ = building.encode_integers(frame.hash_rows(seed).to_numpy().view(np.int64))
+        first = building.first_rows(codes, len(hashes))
+        if len(first) == len(frame) or frame[first][codes].equals(frame):
+            break
+    return codes, first
 
 
 def run_starts(columns: Sequence[pl.Series]) -> Array:

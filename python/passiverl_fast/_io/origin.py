@@ -70,7 +70,13 @@ class Places:
     @staticmethod
     def concat(parts: Sequence["Places"]) -> "Places":
         origins = {serial: origin for part in parts for serial, origin in part.origins.items()}
-        return Places(origins, [run for part in parts for run in part.runs])
+        runs: list[range | Array] = []
+        for run in (run for part in parts for run in part.runs if len(run)):
+            if runs and isinstance(run, range) and isinstance(runs[-1], range) and runs[-1].stop == run.start:
+                runs[-1] = range(runs[-1].start, run.stop)
+            else:
+                runs.append(run)
+        return Places(origins, runs)
 
     def __len__(self) -> int:
         return sum(map(len, self.runs))
@@ -84,6 +90,8 @@ class Places:
         return Places(self.origins, runs)
 
     def take(self, rows: Array) -> "Places":
+        if len(self.runs) == 1 and isinstance(self.runs[0], range):
+            return Places(self.origins, [self.runs[0].start + rows])
         return Places(self.origins, [self._packed()[rows]])
 
     def where(self, row: int) -> str:

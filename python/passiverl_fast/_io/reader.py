@@ -51,21 +51,17 @@ class TableReader:
         """All rows of these columns. A text column that is also needed as labels must be wanted as "label"."""
         return Batch.concat(list(self.pieces(wanted, None)))
 
-    def batches(self, wanted: Mapping[str, Kind], rows: int = 2_000_000) -> Iterator[Batch]:
-        """The same rows, in bounded memory, in batches of at most `rows`. None is empty."""
-        if rows < 1:
-            raise ValueError(f"rows must be at least 1, not {rows!r}")
+    def batches(self, wanted: Mapping[str, Kind], rows: int) -> Iterator[Batch]:
+        """The same rows in bounded memory. All batches but the last have that many, whichever columns are read."""
         waiting: list[Batch] = []
         count = 0
         for piece in self.pieces(wanted, rows):
-            if count and count + len(piece) > rows:
-                yield Batch.concat(waiting)
+            while count + len(piece) >= rows:
+                yield Batch.concat([*waiting, piece.slice(0, rows - count)])
+                piece = piece.slice(rows - count, len(piece))
                 waiting, count = [], 0
-            if len(piece) >= rows:
-                yield from (piece.slice(start, start + rows) for start in range(0, len(piece), rows))
-            elif len(piece):
-                waiting.append(piece)
-                count += len(piece)
+            waiting.append(piece)
+            count += len(piece)
         if count:
             yield Batch.concat(waiting)
 

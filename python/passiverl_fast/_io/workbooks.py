@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from .._checks import extra
+from .._checks import optional
 from .._errors import InputError
 from .batch import Batch
 from .columns import as_text
@@ -19,7 +19,7 @@ class Sheet:
     """Its cells are labels as those of a CSV file are, so both give the same states."""
 
     def __init__(self, file: File, sheet: str | None, sought: Sought) -> None:
-        excel = extra("fastexcel", "excel")
+        excel = optional("fastexcel")
         try:
             book = excel.read_excel(file.path.read_bytes())
             if sheet is not None and sheet not in book.sheet_names:

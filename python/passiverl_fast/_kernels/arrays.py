@@ -82,7 +82,7 @@ class Steps(NamedTuple):
     # Kernels take no notice of these.
     copies: Integers | None = None  # how many identical episodes each stands for
     weight: Floats | None = None  # each episode's survey weight
-    episodes_before: int = 0  # in the whole log; on a cluster, a number that keeps the pieces apart
+    episodes_before: int = 0  # in the whole log
 
     def episode_weights(self) -> Floats | None:
         """Of all an episode's copies together, or None if each counts once."""

@@ -157,6 +157,9 @@ class LogSchema:
         until_column = next(iter(self.columns["until"]), None)
         return Clock.read(batch, self.columns["time"][0], until_column, self.timing, isinstance(self.reward, Elapsed))
 
+    def episode_at(self, batch: Batch, row: int) -> str:
+        return "/".join(checks.show(batch.value(name, row)) for name in self.columns["episode"])
+
     def rows(self, batch: Batch) -> Rows:
         columns = self.columns
 
@@ -164,9 +167,6 @@ class LogSchema:
             if len(names) == 1 and (vectors := batch.vectors(names[0])) is not None:
                 return Points(vectors)
             return _unpacked(read_labels(batch, names, allow_missing=allow_missing), names) if names else None
-
-        def episode_at(row: int) -> str:
-            return "/".join(checks.show(batch.value(name, row)) for name in columns["episode"])
 
         def rewards() -> Any:
             if isinstance(self.reward, str):
@@ -207,7 +207,7 @@ class LogSchema:
             finished=self.finished,
             stop_at=self.stop_at,
             where=batch.where,
-            episode_at=episode_at,
+            episode_at=partial(self.episode_at, batch),
             ids_at=partial(batch.cells, columns["episode"]) if columns["episode"] else None,
             part_names=tuple(name.strip() for name in columns["by"] + columns["state"]),
         )

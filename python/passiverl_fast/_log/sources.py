@@ -90,7 +90,7 @@ def _as_states(observations: Any) -> Any:
 
 def minari_columns(dataset: Any) -> dict[str, Any]:
     if isinstance(dataset, str):
-        dataset = checks.extra("minari", "minari").load_dataset(dataset)
+        dataset = checks.optional("minari", '"minari[hdf5]" pillow').load_dataset(dataset)
     if not hasattr(dataset, "iterate_episodes"):
         raise TypeError(f"dataset must be a Minari data set or its id, not {type(dataset).__name__}")
     pieces: dict[str, list[Any]] = {}

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +15,8 @@ from ..._io import Batch, TableReader
 from ..._kernels import thread_count
 from ..._kernels.arrays import Flags
 from ..roles import LogSchema
+
+T = TypeVar("T")
 
 BATCH_ROWS = 750_000
 MAX_EPISODE_ROWS = 4_000_000
@@ -22,33 +27,37 @@ def flagged(schema: LogSchema, batch: Batch) -> Flags:
     return np.asarray(np.logical_or.reduce([batch.flags(name) for name in schema.flag_columns]))
 
 
-def whole_episodes(table: TableReader, schema: LogSchema) -> Generator[Batch]:
-    """Each batch is read while the caller works on the one before."""
-    batches = _extended(table.batches(schema.wanted(), BATCH_ROWS), schema)
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Each is made while the caller works on the one before."""
     if thread_count() == 1:
-        yield from batches
+        yield from items
         return
+    following = partial(copy_context().run, next, items, None)
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
+        coming = reader.submit(following)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(following)
+            yield item
 
 
-def _extended(batches: Iterator[Batch], schema: LogSchema) -> Iterator[Batch]:
+def too_long(where: str) -> InputError:
+    return InputError(
+        "the episode at {} has more than {:,} rows, too many for a scan to hold;"
+        " check the episode column or the flags, or {from_table}",
+        where,
+        MAX_EPISODE_ROWS,
+    )
+
+
+def whole_episodes(table: TableReader, schema: LogSchema) -> Iterator[Batch]:
     """Each batch takes the rest of its last episode from those that follow."""
     held: list[Batch] = []
     taken = 0
-    for batch in batches:
+    for batch in table.batches(schema.wanted(), BATCH_ROWS):
         rest = _rest_of_episode(held[-1], batch, schema) if held else 0
         taken += rest
         if taken > MAX_EPISODE_ROWS:
-            raise InputError(
-                "the episode at {} has more than {:,} rows, too many for a scan to hold;"
-                " check the episode column or the flags, or {from_table}",
-                batch.where(0),
-                MAX_EPISODE_ROWS,
-            )
+            raise too_long(batch.where(0))
         if held:
             held.append(batch.slice(0, rest))
         if rest < len(batch):

@@ -1,88 +1,127 @@
-"""Making sure that no episode has rows in two batches."""
+"""Finding the episodes that have rows in several batches, among more ids than memory holds."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._checks import show
-from ..._errors import InputError
 from ..._io import Batch
 from ..._kernels import building
-from ..._kernels.arrays import Array
+from ..._kernels.arrays import Array, Codes, Integers
 from ..ordering import integer_keys
-from .repeats import find_repeat, spill
+from .spill import Spill, add_by_key
 
-Read = Callable[[], Iterator[Batch]]
+MOST_RECORD_BYTES = 32_000_000
+_PARTITIONS = 512
+# A log in order of time shows it at once, and any other should not be counted to its end first.
+_CHECKED_BATCHES = (1, 8, 64)
 
 
-def never_interleaved(read: Read, names: list[str]) -> Iterator[Batch]:
-    """The batches, and at the latest after the last one, an error if two of them share an episode.
+class Interleaved(Exception):
+    """Some episode has rows in two batches."""
 
-    Integer ids that rise from batch to batch prove that they do not. Any others are compared on disk.
+
+class BatchEpisodes(NamedTuple):
+    of_row: Codes
+    first_rows: Integers
+    sizes: Integers
+
+    @classmethod
+    def of(cls, keys: Array) -> Self:
+        distinct, codes, sizes = building.encode_integers(integer_keys("episode", keys))
+        return cls(codes, building.first_rows(codes, len(distinct)), sizes)
+
+
+class EpisodeIndex:
+    """A record of each episode in each batch: two words of fingerprint, its first row there, and its number of rows."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names, self.n_rows = names, 0
+        self._records: Spill[Array] = Spill(np.concatenate, MOST_RECORD_BYTES)
+
+    def add(self, batch: Batch, keys: Array) -> None:
+        episodes = BatchEpisodes.of(keys)
+        fingerprints = batch.fingerprints(self._names, episodes.first_rows).view(np.int64)
+        records = np.column_stack([fingerprints, self.n_rows + episodes.first_rows, episodes.sizes])
+        add_by_key(self._records, records[:, 1] % _PARTITIONS, records)
+        self.n_rows += len(batch)
+
+    def _whole_partitions(self) -> Iterator[Array]:
+        held: list[Array] = []
+        n_bytes = 0
+        for key in self._records.used_keys():
+            records = self._records.get(key)
+            assert records is not None
+            held.append(records)
+            n_bytes += records.nbytes
+            if n_bytes > MOST_RECORD_BYTES // 32:  # sorts are quickest within the cache
+                yield np.concatenate(held)
+                held, n_bytes = [], 0
+        if held:
+            yield np.concatenate(held)
+
+    def spanning(self) -> Iterator[Array]:
+        """For each record of an episode that has several: its own first row, and the episode's first row and size."""
+        for records in self._whole_partitions():
+            records = _sharing_a_word(records)
+            if not len(records):
+                continue
+            is_new = np.append(True, (records[1:, :2] != records[:-1, :2]).any(axis=1))
+            starts = np.flatnonzero(is_new)
+            repeats = np.diff(starts, append=len(records))
+            first_row, size = np.minimum.reduceat(records[:, 2], starts), np.add.reduceat(records[:, 3], starts)
+            spans = np.column_stack([records[:, 2], np.repeat(first_row, repeats), np.repeat(size, repeats)])
+            if len(spans := spans[np.repeat(repeats > 1, repeats)]):
+                yield spans
+
+    def close(self) -> None:
+        self._records.close()
+
+
+def _sharing_a_word(records: Integers) -> Integers:
+    """Those whose first word is not unique, in order of their fingerprints."""
+    order = np.argsort(records[:, 0])
+    words = records[:, 0][order]
+    is_repeat = words[1:] == words[:-1]
+    records = np.take(records, order[np.append(is_repeat, False) | np.append(False, is_repeat)], axis=0)
+    is_same = records[1:, :2] == records[:-1, :2]
+    if (is_same[:, 0] & ~is_same[:, 1]).any():
+        records = records[np.lexsort(records.T[1::-1])]
+    return np.asarray(records)
+
+
+def unless_interleaved(read: Callable[[], Iterator[Batch]], names: list[str]) -> Generator[Batch]:
+    """The batches, and at the latest after the last one, `Interleaved` if two of them share an episode.
+
+    Integer ids that rise from batch to batch prove that they do not. Any others are indexed.
     """
-    highest, n_rising, first_row = -math.inf, 0, 0
-    with TemporaryDirectory(prefix="passiverl-") as name:
-        folder = Path(name)
+    highest, n_rising = -math.inf, 0
+    with closing(EpisodeIndex(names)) as index:
         for number, batch in enumerate(read()):
             keys = batch.keys(names)
             if number == n_rising and _are_ids(keys, batch, names) and int(keys.min()) > highest:
                 highest, n_rising = int(keys.max()), n_rising + 1
             else:
-                if number == n_rising > 0:
-                    _spill_earlier(islice(read(), n_rising), names, folder)
-                _spill_ids(batch, keys, first_row, names, folder)
-                if number == 1:  # a log in order of time shows it at once
-                    _refuse_repeat(read, names, folder)
-            first_row += len(batch)
+                is_first_to_fall = number == n_rising > 0
+                for earlier in islice(read(), n_rising) if is_first_to_fall else ():
+                    index.add(earlier, earlier.keys(names))
+                index.add(batch, keys)
+                if is_first_to_fall or number in _CHECKED_BATCHES:
+                    _raise_if_spanning(index)
             yield batch
-        _refuse_repeat(read, names, folder)
+        _raise_if_spanning(index)
+
+
+def _raise_if_spanning(index: EpisodeIndex) -> None:
+    if next(index.spanning(), None) is not None:
+        raise Interleaved
 
 
 def _are_ids(keys: Array, batch: Batch, names: list[str]) -> bool:
     """Keys that only stand for ids mean nothing outside their batch."""
     return len(names) == 1 and all(batch.value(names[0], row) == int(keys[row]) for row in (0, len(batch) - 1))
-
-
-def _spill_earlier(batches: Iterator[Batch], names: list[str], folder: Path) -> None:
-    first_row = 0
-    for batch in batches:
-        _spill_ids(batch, batch.keys(names), first_row, names, folder)
-        first_row += len(batch)
-
-
-def _spill_ids(batch: Batch, keys: Array, first_row: int, names: list[str], folder: Path) -> None:
-    starts = building.run_offsets(integer_keys("episode", keys))[:-1]
-    rows = starts[np.unique(keys[starts], return_index=True)[1]]
-    spill(np.column_stack([batch.fingerprints(names, rows), (first_row + rows).astype(np.uint64)]), folder)
-
-
-def _refuse_repeat(read: Read, names: list[str], folder: Path) -> None:
-    if (rows := find_repeat(folder)) is None:
-        return
-    earlier, later = _look_up(read(), rows)
-    episode = "/".join(show(earlier.value(name, 0)) for name in names)
-    raise InputError(
-        "the episodes interleave: episode {} ({}) comes back after others ({}). A scan of files needs each episode's"
-        " rows together; sort them by episode, or {dask}. If ids start anew in each file, add a column that tells them"
-        " apart to {episode}",
-        episode,
-        earlier.where(0),
-        later.where(0),
-    ) from None
-
-
-def _look_up(batches: Iterator[Batch], rows: tuple[int, int]) -> list[Batch]:
-    found: list[Batch] = []
-    start = 0
-    for batch in batches:
-        found += [batch.take([row - start]) for row in rows if start <= row < start + len(batch)]
-        start += len(batch)
-        if len(found) == len(rows):
-            break
-    return found

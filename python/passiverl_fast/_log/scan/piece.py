@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,11 +12,7 @@ from ..assembly import NoRows, assemble
 from ..data import LogData
 from ..naming import Naming
 from ..ordering import Direction
-from ..roles import LogSchema
 from ..rows import Points, Rows
-
-if TYPE_CHECKING:
-    from ..._io import Batch
 
 
 class Totals(NamedTuple):
@@ -32,24 +29,34 @@ class Totals(NamedTuple):
         return cls(steps, episodes, finished, checksum % 2**64)
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True)
+class Piece:
     log: LogData
     naming: Naming
     direction: Direction
 
     @classmethod
-    def of(cls, schema: LogSchema, batch: Batch, rows: Rows | None = None) -> Self | None:
-        """`rows` are the batch's, if they have been read already. None if no episode counts."""
-        rows = rows or schema.rows(batch)
+    def of(cls, rows: Rows, n_rows: int) -> Self | None:
+        """None if no episode counts."""
         if isinstance(rows.state, Points):
             raise ValueError(
                 "the states are float vectors, which a scan cannot count; use Episodes.from_table and linear_td"
             )
         rows.ids_at = None
         try:
-            return cls(assemble(rows, len(batch)), rows.naming, rows.direction)
+            return cls(replace(assemble(rows, n_rows), rows=None), rows.naming, rows.direction)
         except NoRows:
             return None
+
+    @property
+    def n_counted(self) -> int:
+        """Its episodes, each as often as its count says."""
+        steps = self.log.steps
+        return len(steps.last) if steps.copies is None else int(steps.copies.sum())
+
+    def __sizeof__(self) -> int:
+        """By which a Dask worker judges what to move to its disk."""
+        return sum(column.nbytes for column in self.log.steps if isinstance(column, np.ndarray))
 
     def totals(self) -> Totals:
         steps = self.log.steps

@@ -19,11 +19,10 @@ from ..._io import Batch, TableReader, open_table
 from ..._io.file_names import natural_order
 from ..._io.frames import ForeignFrame
 from ..._io.origin import Origin
-from ..._kernels import building
 from ..._kernels.arrays import Array
-from ..ordering import integer_keys
 from ..roles import LogSchema
 from .batches import flagged
+from .interleaving import BatchEpisodes
 
 _EPISODE, _PLACE = "passiverl episode", "passiverl place"
 _ROW_BITS = 40
@@ -51,11 +50,10 @@ def by_episode(frame: Any, schema: LogSchema) -> list[Any]:
         flags_before = [0, *accumulate(compute(*counting))]  # type: ignore[no-untyped-call]
     hashing = _hash_sample()
     marked = [delayed(partial(_marked, schema, n, flags_before[n], hashing))(part) for n, part in parts]
-    # The usual shuffle goes through Arrow, which cannot carry every Python object.
-    method = "tasks" if any(dtype.name == "object" for dtype in frame.dtypes) else None
     with dask.config.set({"dataframe.convert-string": False}):  # or labels of any other type would become text
         joined = dd.from_delayed(marked, meta=frame._meta.assign(**{_EPISODE: 0, _PLACE: 0}), verify_meta=False)
-        return list(joined.shuffle(_EPISODE, ignore_index=True, shuffle_method=method).to_delayed())
+        # The default shuffle goes through Arrow and the disk, which is slower and cannot carry every Python object.
+        return list(joined.shuffle(_EPISODE, ignore_index=True, shuffle_method="tasks").to_delayed())
 
 
 def has_known_order(frame: Any) -> bool:
@@ -84,7 +82,8 @@ def _is_resorted(from_pandas: Any) -> bool:
 
 
 def in_source_order(part: Any, schema: LogSchema, may_span_partitions: bool) -> Batch:
-    part = part.take(np.argsort(part[_PLACE].to_numpy(), kind="stable"))
+    if not part[_PLACE].is_monotonic_increasing:
+        part = part.take(np.argsort(part[_PLACE].to_numpy(), kind="stable"))
     if not may_span_partitions:
         first = (part[_PLACE] // (1 << _ROW_BITS)).groupby(part[_EPISODE].to_numpy()).transform("first").to_numpy()
         if (is_apart := first != part[_PLACE].to_numpy() >> _ROW_BITS).any():
@@ -118,10 +117,10 @@ def _marked(schema: LogSchema, number: int, flags_before: int, hashing: int, par
     episode = places = _places(part, number)
     if len(part) and schema.columns["episode"]:
         batch = _read(part, schema, places)
-        runs = building.run_offsets(integer_keys("episode", batch.keys(schema.columns["episode"])))
-        episode = np.repeat(
-            batch.fingerprints(schema.columns["episode"], runs[:-1])[:, 0].view(np.int64), np.diff(runs)
-        )
+        episodes = BatchEpisodes.of(batch.keys(schema.columns["episode"]))
+        episode = batch.fingerprints(schema.columns["episode"], episodes.first_rows)[:, 0].view(np.int64)[
+            episodes.of_row
+        ]
     elif len(part):
         ends = flagged(schema, _read(part, schema, places))
         episode = flags_before + np.cumsum(ends) - ends

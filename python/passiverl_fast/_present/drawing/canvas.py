@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._checks import extra
+from ..._checks import optional
 from ..._kernels.arrays import Array, Flags, Integers
 
 BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#b8b8b8"
@@ -39,7 +39,7 @@ class Marks(NamedTuple):
 def axes(ax: Any, width: float = 6.4, height: float = 4.2) -> Any:
     """The caller's axes, or new ones of this size in inches."""
     if ax is None:
-        return extra("matplotlib.pyplot", "plot").subplots(figsize=(width, height), layout="constrained")[1]
+        return optional("matplotlib.pyplot").subplots(figsize=(width, height), layout="constrained")[1]
     return ax
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import extra
+from ..._checks import optional
 from ..._kernels.arrays import Floats
 from ..._labels.labels import Labels
 from .canvas import BLUE, ORANGE, lighten, literal, number
@@ -20,7 +20,7 @@ def plot_explanation(states: Labels, columns: Mapping[str, Floats]) -> Any:
     shares = np.nan_to_num([abs(collected) / (abs(collected).sum() or 1), abs(removal)])
     shown = np.argsort(-shares.max(axis=0), kind="stable")[:MOST_NAMED]
     size, ranks = (8, 1.4 + 0.26 * max(len(shown), 3)), np.arange(len(shown))
-    figure, panels = extra("matplotlib.pyplot", "plot").subplots(1, 2, figsize=size, sharey=True, layout="constrained")
+    figure, panels = optional("matplotlib.pyplot").subplots(1, 2, figsize=size, sharey=True, layout="constrained")
     for ax, values, colour, label in (
         (panels[0], collected[shown], BLUE, "reward collected there"),
         (panels[1], removal[shown], ORANGE, "share lost without it"),
