@@ -1,12 +1,23 @@
+import gc
 import importlib.util
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import passiverl_fast
 from passiverl_fast import reference
+
+os.environ["MPLBACKEND"] = "agg"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the cores are taken, and idle threads would spin on them
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+    threadpool_limits(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection would go through all the imported libraries again
 
 
 @pytest.fixture(params=[passiverl_fast, reference], ids=["native", "python"])

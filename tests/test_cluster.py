@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import passiverl_fast as prl
+from passiverl_fast import reference
 from test_scan import (
     FORMS,
     assert_same_answers,
@@ -40,7 +41,7 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    with client.as_current(), dask.config.set(scheduler=client):
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         yield client
 
 
@@ -54,14 +55,14 @@ def assert_any_partitioning_gives_the_loaded_result(api, form, seed):
     assert_same_log(api, scanned, api.Episodes.from_table(frame, **roles))
 
 
-@pytest.mark.parametrize("form", ["no_ids", "stop_at", "order", "text_ids"])
+@pytest.mark.parametrize(("api", "form"), [(prl, "no_ids"), (reference, "stop_at"), (prl, "order"), (prl, "text_ids")])
 def test_any_partitioning_on_the_cluster(api, form, on_cluster):
     assert_any_partitioning_gives_the_loaded_result(api, form, 1)
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_any_partitioning_without_a_cluster(api, form):
-    assert_any_partitioning_gives_the_loaded_result(api, form, FORMS.index(form))
+def test_any_partitioning_without_a_cluster(form):
+    assert_any_partitioning_gives_the_loaded_result(prl, form, FORMS.index(form))
 
 
 def test_a_cluster_answers_what_a_loaded_log_does(on_cluster):
@@ -183,7 +184,6 @@ def test_no_rows_reach_the_client(on_cluster, monkeypatch):
 
 
 def test_counts_are_exact_when_a_worker_is_killed_part_way(on_cluster, tmp_path):
-    """Last, as it leaves the cluster a worker short."""
     killed = tmp_path / "killed"
 
     def die_once(number):
@@ -197,3 +197,4 @@ def test_counts_are_exact_when_a_worker_is_killed_part_way(on_cluster, tmp_path)
     assert int(killed.read_text()) in workers
     assert [model.count(state, None, state + 1) for state in range(23)] == [20_000] * 23
     assert (len(log), log.n_steps) == (20_000, 480_000)
+    on_cluster.wait_for_workers(2)  # a cluster that is closed while it restarts one may hang

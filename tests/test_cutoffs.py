@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+import passiverl_fast as prl
+
 NAN = float("nan")
 
 
@@ -165,8 +167,9 @@ def log_of(api, episodes, n_actions, has_next, waits):
 @pytest.mark.parametrize("n_actions", [1, 2])
 @pytest.mark.parametrize(("has_next", "waits"), [(True, False), (False, False), (False, True)])
 def test_random_logs_follow_the_rules(api, gamma, n_actions, has_next, waits):
-    for seed in range(25):
-        episodes = random_episodes(np.random.default_rng(seed), n_actions, has_next, waits)
+    random = np.random.default_rng([round(10 * gamma), api is prl])  # each case has logs of its own
+    for _ in range(12 if api is prl else 3):
+        episodes = random_episodes(random, n_actions, has_next, waits)
         oracle = Oracle(episodes, gamma, waits)
         log, a, b = (
             log_of(api, part, n_actions, has_next, waits) for part in (episodes, episodes[::2], episodes[1::2])

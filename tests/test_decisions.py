@@ -73,7 +73,12 @@ def test_intervals_for_a_near_policy_cover():
         table = table.filter(pl.col("direct_low") < pl.col("direct_high")).drop_nans()
         true = np.array([truth[state] for state in table.select("state_0", "state_1").rows()])
         covers += [
-            np.transpose([(table[f"{e}_low"] <= true) & (table[f"{e}_high"] >= true) for e in ("direct", "adp")])
+            np.transpose(
+                [
+                    (table[f"{e}_low"].to_numpy() <= true) & (table[f"{e}_high"].to_numpy() >= true)
+                    for e in ("direct", "adp")
+                ]
+            )
         ]
     assert len(np.vstack(covers)) > 40 * 6
     assert np.vstack(covers).mean(axis=0) == pytest.approx([0.945, 0.945], abs=0.045)

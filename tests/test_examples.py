@@ -1,33 +1,29 @@
 """Each example runs at its small size, draws its picture and finds what the books find."""
 
-import os
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
 import pytest
 
-pytest.importorskip("matplotlib")
+pyplot = pytest.importorskip("matplotlib.pyplot")
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture
-def findings(request, tmp_path):
+def findings(request, tmp_path, monkeypatch, capsys):
     """Runs the example that the test is named after, and gives its lines of `name: value`."""
 
     def run():
-        script = EXAMPLES / f"{request.node.name.removeprefix('test_')}.py"
-        done = subprocess.run(
-            [sys.executable, script, "--small", "--output", "picture.png"],
-            cwd=tmp_path,
-            env={**os.environ, "MPLBACKEND": "agg"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
+        script = str(EXAMPLES / f"{request.node.name.removeprefix('test_')}.py")
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend(EXAMPLES)
+        monkeypatch.setattr(sys, "argv", [script, "--small", "--output", "picture.png"])
+        runpy.run_path(script, run_name="__main__")
+        pyplot.close("all")
         assert [file.name for file in tmp_path.iterdir()] == ["picture.png"]
-        return dict(line.split(": ", 1) for line in done.stdout.splitlines() if ": " in line)
+        return dict(line.split(": ", 1) for line in capsys.readouterr().out.splitlines() if ": " in line)
 
     return run
 

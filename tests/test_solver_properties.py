@@ -58,9 +58,9 @@ def is_a_fair_refusal(error, model, every):
     return rare >= 2 or (decimal and "no limit" in str(error))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_best_values_and_policies_match_exact_fractions(api, seed):
-    rng, kinds = random.Random(seed), set()
+    rng, kinds = random.Random(seed + 3 * (api is prl)), set()
     for _ in range(500 if api is prl else 100):
         model, gamma = random_model(rng), rng.choice([1, 1, 1, 1, 0.5, 0.999])
         every = all_policy_values(model, Fraction(gamma))

@@ -33,31 +33,29 @@ def harmless_forms(column):
 
 
 def broken_forms(column):
+    """By name. Some of them are fair values for some columns."""
     n = len(column)
-    poisoned = [
-        [*column[:-1], bad] for bad in (np.nan, np.inf, -np.inf, None, "x", [1, [2]], 10**400, 1e308, -1, 2j, {})
-    ]
-    shapes = [
-        [],
-        column[:-1],
-        np.zeros((n, 0)),
-        np.zeros((n, 2, 2), int),
-        [[1]] * (n - 1) + [[1, 2]],
-        np.array(3),
-        3,
-        "abcd",
-    ]
-    huge = [np.broadcast_to(0, 10**12), range(10**12), np.full(n, 2**63 - 1), np.full(n, 2**64 - 1, np.uint64)]
-    return [
-        *poisoned,
-        *shapes,
-        *huge,
-        np.ma.masked_all(n),
-        iter(column),
-        None,
-        np.zeros(n, "M8[ns]"),
-        np.zeros(n, "i4,i4"),
-    ]
+    cells = {"nan": np.nan, "inf": np.inf, "-inf": -np.inf, "missing": None, "text": "x", "nested": [1, [2]]}
+    cells |= {"past floats": 10**400, "huge": 1e308, "negative": -1, "complex": 2j, "dict": {}}
+    return {name: [*column[:-1], cell] for name, cell in cells.items()} | {
+        "empty": [],
+        "short": column[:-1],
+        "no parts": np.zeros((n, 0)),
+        "cube": np.zeros((n, 2, 2), int),
+        "ragged": [[1]] * (n - 1) + [[1, 2]],
+        "no dimension": np.array(3),
+        "number": 3,
+        "string": "abcd",
+        "long array": np.broadcast_to(0, 10**12),
+        "long range": range(10**12),
+        "largest int64": np.full(n, 2**63 - 1),
+        "largest uint64": np.full(n, 2**64 - 1, np.uint64),
+        "masked": np.ma.masked_all(n),
+        "iterator": iter(column),
+        "left out": None,
+        "dates": np.zeros(n, "M8[ns]"),
+        "records": np.zeros(n, "i4,i4"),
+    }
 
 
 def use_log(log):
@@ -97,22 +95,52 @@ def test_layout_of_an_array_makes_no_difference(name):
                 np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("name", CONSTRUCTORS)
-def test_broken_columns_work_or_raise_a_plain_error(name):
+ODD_LABEL = {"inf", "-inf", "text", "past floats", "huge", "negative", "complex"}
+NO_LABEL = {"nan", "missing"}
+LARGE = {"largest int64", "largest uint64"}
+OTHER_LABELS = LARGE | {"ragged", "dates", "records"}
+FAIR = {
+    ("from_arrays", "action"): ODD_LABEL | NO_LABEL | OTHER_LABELS | {"left out"},
+    ("from_arrays", "next_state"): ODD_LABEL | NO_LABEL | {"left out"},
+    ("from_arrays", "reward"): LARGE | {"huge", "negative"},
+    ("from_arrays", "terminated"): {"left out"},
+    ("from_arrays", "truncated"): {"left out"},
+    ("from_arrays", "episode"): ODD_LABEL | OTHER_LABELS | {"left out"},
+    ("from_transitions", "action"): ODD_LABEL | NO_LABEL,
+    ("from_transitions", "next_state"): ODD_LABEL | NO_LABEL,
+    ("from_transitions", "reward"): LARGE | {"huge", "negative"},
+    ("policy", "policy"): ODD_LABEL | NO_LABEL | {"left out"},  # the last state is terminal, and none has a choice
+    ("arrays", "R"): LARGE | {"negative"},
+}
+
+
+def is_accepted(use, given):
+    try:
+        use(given)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("name", "column"), [(name, column) for name in CONSTRUCTORS for column in CONSTRUCTORS[name][0]]
+)
+def test_a_broken_column_is_refused_unless_it_is_fair(name, column):
     clean, use = CONSTRUCTORS[name]
-    rng, refused = np.random.default_rng(0), 0
-    changes = [{column: form} for column in clean for form in broken_forms(clean[column])]
-    pairs = [changes[a] | changes[b] for a, b in rng.integers(len(changes), size=(150, 2))]
-    everything = [dict.fromkeys(clean, form) for form in broken_forms([0, 0, 0, 1])]
-    for change in changes + pairs + everything:
-        try:
-            use(clean | change)
-        except (ValueError, TypeError):
-            refused += 1
-    assert refused > len(changes)
+    accepted = {kind for kind, form in broken_forms(clean[column]).items() if is_accepted(use, clean | {column: form})}
+    assert accepted == FAIR.get((name, column), set())
 
 
-@pytest.mark.parametrize("given", broken_forms([0, 0, 0, 1]), ids=lambda _: "")
+@pytest.mark.parametrize("name", ["from_arrays", "from_transitions"])
+def test_a_second_fault_does_not_hide_a_broken_reward(name):
+    clean, use = CONSTRUCTORS[name]
+    others = [{column: form} for column in clean for form in broken_forms(clean[column]).values()]
+    rewards = [form for kind, form in broken_forms(clean["reward"]).items() if kind not in FAIR[name, "reward"]]
+    for number, other in enumerate(others):
+        assert not is_accepted(use, clean | other | {"reward": rewards[number % len(rewards)]})
+
+
+@pytest.mark.parametrize("given", broken_forms([0, 0, 0, 1]).values(), ids=list(broken_forms([0])))
 def test_other_constructors_refuse_nonsense(given):
     for build in (
         prl.Episodes.from_table,

@@ -119,7 +119,7 @@ def use_the_textbook(aima):
 
 
 def test_all_that_is_compiled_is_a_kernel_or_a_building_helper():
-    assert set(COMPILED) - set(KERNELS) <= set(vars(building))
+    assert set(COMPILED) - set(KERNELS) <= {*vars(building), "limit_vectors"}
     assert set(KERNELS) <= set(COMPILED) - set(vars(building))
 
 

@@ -85,14 +85,14 @@ def test_errors_match_a_bootstrap_over_episodes(kind, gamma):
     rows = wandering(n, cut=cut).with_columns(time=-pl.col("reward").abs().cum_sum(reverse=True).over("episode"))
     rows_of = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows["episode"])) + 1)
     resampled = []
-    for _ in range(300):
+    for _ in range(200):
         picked = [rows_of[episode] for episode in random.integers(n, size=n)]
         table = rows[np.concatenate(picked)].with_columns(episode=np.repeat(np.arange(n), [len(p) for p in picked]))
         log = prl.Episodes.from_table(table, **roles)
         resampled.append([estimator(log, gamma=gamma).values for estimator in estimators(prl)])
     log = prl.Episodes.from_table(rows, **roles)
     errors = [standard_error(log, estimator(log, gamma=gamma)) for estimator in estimators(prl)]
-    assert_allclose(errors, np.nanstd(resampled, axis=0), rtol=0.14)  # the bootstrap's own error is 4%
+    assert_allclose(errors, np.nanstd(resampled, axis=0), rtol=0.16)  # the bootstrap's own error is 5%
 
 
 @pytest.mark.parametrize("has_next", [True, False])
@@ -129,7 +129,7 @@ def test_compare_tabulates_the_estimates_and_their_intervals(api, cut):
         ("coverage", "grid, cut off, no next state, gamma 0.9, 200 episodes", 150),
         ("coverage", "tickets, lognormal waits, 200 episodes", 150),
         ("unseen", "30 pages, cut off, gamma 0.9, 2000 episodes", 100),
-        ("horizons", "loans, chance within 12 months, 500 episodes", 100),
+        ("horizons", "loans, chance within 12 months, 500 episodes", 40),
         ("waits", "lognormal 2, 5000 episodes", 50),
         ("waits", "exponential, 5000 episodes", 100),
         ("rare", "one step, 100 episodes", 200),

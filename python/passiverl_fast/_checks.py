@@ -98,6 +98,11 @@ def column(name: str, values: object) -> Any:
         or getattr(values, "ndim", 1) == 0
     ):
         raise TypeError(f"{name} must be a list or array with an entry for each row, not {show(values)}")
+    return unmasked(name, values)
+
+
+def unmasked(name: str, values: Any) -> Any:
+    """NumPy's conversions would use what lies under a mask."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} is masked at row {np.argwhere(np.ma.getmaskarray(values))[0, 0]}")
     return values

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
-from .._checks import room_for, show
+from .._checks import room_for, show, unmasked
 from .._kernels.arrays import Array, Floats
 from .._labels.columns import read_labels
 from .._labels.encoding import Coded, encode_set, unify
@@ -66,6 +66,7 @@ def _is_sparse(matrix: Any) -> bool:
 
 
 def _numbers(name: str, values: Any) -> Floats:
+    unmasked(name, values)
     room_for(8 * (len(values) if isinstance(values, range) else getattr(values, "size", 0)), name)
     try:
         array = np.asarray(values.toarray() if _is_sparse(values) else values)
