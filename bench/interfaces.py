@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +88,75 @@ def shapes(log):
             yield f"{shape}: {name}", build, call
 
 
+def help_desk(n):
+    """Tickets with text ids and dates, in order of time. About a sixth are open."""
+    rng = np.random.default_rng(0)
+    ticket = np.arange(n) // 8
+    minutes = (
+        rng.integers(700_000, size=n // 8 + 1)[ticket]
+        + rng.exponential(20_000, (n // 8 + 1, 8)).cumsum(axis=1).ravel()[:n]
+    )
+    frame = pl.DataFrame({"ticket": ticket, "status": rng.integers(40, size=n), "action": rng.integers(3, size=n)})
+    frame = frame.with_columns(
+        episode=pl.format("T-{}", "ticket"),
+        state=pl.when(pl.int_range(n) % 8 == 7).then(pl.lit("closed")).otherwise(pl.format("queue {}", "status")),
+        time=np.datetime64("2023-01-01T00:00", "ms") + (60_000 * minutes).astype("m8[ms]"),
+        reward=rng.exponential(size=n),
+        team=pl.format("team {}", pl.col("ticket") % 5),
+        n=1 + pl.col("ticket") % 4,
+    )
+    return frame.filter(pl.col("time") < date(2024, 7, 1)).sort("time")
+
+
+def features(n, folder):
+    frame, load = help_desk(n), partial(prl.Episodes.from_table, finished=["closed"])
+    frame.write_csv(csv := Path(folder, "tickets.csv"))
+    frame.write_parquet(parquet := Path(folder, "tickets.parquet"))
+    paths = frame.group_by("episode").agg(pl.col("state").str.join(" > "), pl.col("n").first())
+    timed, even = {"time": "time", "until": "2024-07-01"}, {"time": 1}
+    waits = {"reward": prl.elapsed("time", until="2024-07-01")}
+    columns = {name: frame[name].to_numpy() for name in ("state", "reward", "episode", "time")}
+    calls = {
+        "time, arrays": lambda: prl.Episodes.from_arrays(**columns, until="2024-07-01", finished=["closed"]),
+        "time, frame": lambda: load(frame, **timed),
+        "time, CSV": lambda: load(csv, **timed),
+        "time in months": lambda: load(frame, **timed, unit="months"),
+        "count": lambda: load(frame, **even, count="n"),
+        "by": lambda: load(frame, **even, by="team"),
+        "by, with two columns": lambda: load(frame, **even, by="team", state=["state", "action"]),
+        "from_paths": lambda: prl.Episodes.from_paths(paths, path="state", endings={"won": "n"}, reward={"won": 1}),
+        "scan and adp": lambda: prl.adp(prl.scan(parquet, finished=["closed"], **waits)),
+        "scan and compare": lambda: prl.compare(prl.scan(parquet, finished=["closed"], **even)),
+    }
+    for name, call in calls.items():
+        yield f"tickets: {name}", lambda call=call: call, lambda call: call()
+    policy = {state: {0: 0.5, 1: 0.25, 2: 0.25} for state in frame["state"].unique()}
+    for name, roles, call in (
+        ("compare", even, prl.compare),
+        ("compare, open waits", waits, prl.compare),
+        ("compare, weighted", even | {"weight": "n"}, prl.compare),
+        ("compare, horizon in steps", even, partial(prl.compare, horizon=4)),
+        ("compare, horizon in time", timed, partial(prl.compare, horizon=30)),
+        ("compare, policy", even, partial(prl.compare, policy=policy)),
+        ("explain", waits, prl.explain),
+        ("predict", waits, prl.predict),
+        ("improve", even, prl.improve),
+    ):
+        yield f"tickets: {name}", partial(load, frame, **roles), call
+    for name in ("estimate", "explain", "predict", "improve"):
+        words = [
+            sys.executable,
+            "-m",
+            "passiverl_fast",
+            name,
+            csv,
+            "--finished=closed",
+            "--time=time",
+            "--until=2024-07-01",
+        ]
+        yield f"tickets: passiverl {name}", words.copy, partial(subprocess.run, check=True, capture_output=True)
+
+
 def models(n):
     table = workloads.garnet(max(1, n // 50))
     mdp, order = model_of(table), np.random.default_rng(0).permutation(len(table.state))
@@ -119,12 +190,12 @@ def best_time(make, call, rounds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run only the rows whose names hold one of these")
-    parser.add_argument("--rows", type=int, nargs="+", default=[10, 100_000, 20_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 100_000, 5_000_000])
     given, rows = parser.parse_args(), {}
     for n in given.rows:
         log = workloads.clickstream(n, 1000)
         with tempfile.TemporaryDirectory() as folder:
-            for part in (ways_in(log, folder), shapes(log), models(n)):
+            for part in (ways_in(log, folder), shapes(log), features(n, folder), models(n)):
                 for name, make, call in part:
                     if not given.only or any(word in name for word in given.only):
                         seconds = best_time(make, call, 2 if n > 10**6 else 5)

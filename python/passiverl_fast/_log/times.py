@@ -12,6 +12,7 @@ import numpy as np
 from .. import _checks as checks
 from .._checks import Where, instance, show
 from .._errors import InputError
+from .._kernels import building
 from .._kernels.arrays import Array, Flags, Floats, Integers
 from .ordering import Layout
 
@@ -91,9 +92,12 @@ def _months_between(start: Array, end: Array) -> Floats:
     """Dates lie whole months apart if they share a day of the month, where a month's last day matches any later one."""
 
     def place(times: Array) -> tuple[Integers, Floats, Array, Flags]:
-        month, day = times.astype("datetime64[M]"), times.astype("datetime64[D]")
-        is_last_day = (day + 1).astype("datetime64[M]") > month
-        return month.view(np.int64), (times - month) / np.timedelta64(31, "D"), day - month, is_last_day
+        days, code, _ = building.encode_integers(times.astype("datetime64[D]").view(np.int64))
+        day = days.view("datetime64[D]")  # the calendar is slow, so each day is looked up once
+        month = day.astype("datetime64[M]")
+        first_day, is_last_day = month.astype(day.dtype), (day + 1).astype(month.dtype) > month
+        fraction = (times - first_day.astype(times.dtype)[code]) / np.timedelta64(31, "D")
+        return month.view(np.int64)[code], fraction, (day - first_day).view(np.int64)[code], is_last_day[code]
 
     start_month, start_fraction, start_day, start_is_last = place(start)
     end_month, end_fraction, end_day, end_is_last = place(end)

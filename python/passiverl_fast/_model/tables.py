@@ -17,6 +17,7 @@ from .._kernels.arrays import (
     items_of_runs,
     offsets_of,
     owners,
+    scattered,
     sums,
 )
 
@@ -49,6 +50,17 @@ def tabulate(
     return Table(first_pair, pair_action, first_outcome, target[rows], weight[rows], reward[rows])
 
 
+def _split_by(group: Codes, n_groups: int, kind: Integers) -> Codes:
+    """A code for each group and kind, in order. Most kinds may be distinct, so sorting is quicker than hashing."""
+    offsets, rows = building.group_rows(group, n_groups)
+    rows = building.sort_groups(offsets, rows, kind)
+    ordered = building.gather(kind, rows)
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    is_new[offsets[:-1]] = True
+    return scattered(np.cumsum(is_new, dtype=np.int32) - np.int32(1), rows, len(rows))
+
+
 def merge_outcomes(table: Table, kind: Integers | None = None, n_states: int | None = None) -> tuple[Table, Codes]:
     """One outcome for each pair, target and, if given, `kind`. Also returns where each outcome went.
 
@@ -57,9 +69,8 @@ def merge_outcomes(table: Table, kind: Integers | None = None, n_states: int | N
     pair, span = owners(table.first_outcome), 2 * (n_states or table.n_states) + 2
     distinct, merged, _ = building.encode_integers(pair * np.int64(span) + table.target + span // 2)
     if kind is not None:
-        kinds, code, _ = building.encode_integers(kind)
-        distinct, merged, _ = building.encode_integers(merged * np.int64(len(kinds)) + code)
-    example = building.first_rows(merged, len(distinct))
+        merged = _split_by(merged, len(distinct), kind)
+    example = building.first_rows(merged, int(merged.max(initial=-1)) + 1)
     first_outcome = offsets_of(building.histogram(pair[example], len(table.action)))
     weight, reward = sums(merged, table.weight), weighted_means(merged, table.weight, table.reward)
     return Table(table.first_pair, table.action, first_outcome, table.target[example], weight, reward), merged
