@@ -1,12 +1,12 @@
 """Rates and peak memory of `adp` on logs in Parquet files: loaded, scanned, and on a local Dask cluster.
 
-    python bench/large_logs.py [--scale 1] [--states 1000] [--repeats 3] [--only scan]
+    python bench/large_logs.py [--scale 1] [--states 1000] [--repeats 3]
 
-At scale 1 the log has 200M steps in 40 files, and needs 2 GB in the temporary folder. Dask's peak is the client's.
+At scale 1 the log has 100M steps in 20 files, both grouped by episode and in order of time, and needs 2 GB in the
+temporary folder. Dask's peak is the client's. The exit status is 1 if the scan in order of time misses its floor.
 """
 
 import argparse
-import logging
 import multiprocessing
 import resource
 import sys
@@ -20,49 +20,59 @@ import polars as pl
 
 import passiverl_fast as prl
 
-N_FILES, STEPS_PER_FILE, MEAN_LENGTH = 40, 5_000_000, 50
+N_FILES, STEPS_PER_FILE, MEAN_LENGTH, UNDER_WAY = 20, 5_000_000, 50, 5000
+FLOOR, MOST_BYTES = 0.33, 1e9
 ACTIONS, BRANCHING = 4, 5
 
 
-def write_log(files, steps_per_file, n_states):
-    """Episodes cross the files' boundaries, and the last one is cut off."""
+def write_log(grouped, interleaved, steps_per_file, n_states):
+    """The same rows twice. In order of time, about `UNDER_WAY` episodes are open at once, across the files."""
     random = np.random.default_rng(0)
     state, action = np.divmod(np.repeat(np.arange(n_states * ACTIONS), BRANCHING + 1), ACTIONS)
     ends = np.tile(np.arange(BRANCHING + 1) == 0, n_states * ACTIONS)
     probability = np.where(ends, 1 / MEAN_LENGTH, (1 - 1 / MEAN_LENGTH) / BRANCHING)
     following, reward = random.integers(n_states, size=len(state)), random.normal(size=len(state))
     world = prl.MDP.from_transitions(state, action, following, probability, reward, ends)
-    first_id = 0
-    for seed, file in enumerate(files):
-        log = prl.sample(world, "uniform", episodes=int(1.02 * steps_per_file / MEAN_LENGTH) + 200, seed=seed)
-        frame = log.to_frame().head(steps_per_file)
+    first_id, later = 0, []
+    for seed, (file, mixed_file) in enumerate(zip(grouped, interleaved, strict=True)):
+        frame = prl.sample(world, "uniform", episodes=steps_per_file // MEAN_LENGTH, seed=seed).to_frame()
         frame = frame.select(pl.col("episode") + first_id, "state", "action", "reward", "terminated")
         frame.write_parquet(file)
-        first_id = frame["episode"][-1] + frame["terminated"][-1]
+        first_id = frame["episode"][-1] + 1
+        frame = frame.with_columns(time=random.exponential(UNDER_WAY, len(frame)))
+        frame = frame.with_columns(pl.col("time").cum_sum().over("episode") + MEAN_LENGTH * pl.col("episode"))
+        frame = pl.concat([*later, frame]).sort("time")
+        is_due = pl.col("time") < (np.inf if file == grouped[-1] else MEAN_LENGTH * first_id)
+        frame.filter(is_due).drop("time").write_parquet(mixed_file)
+        later = [frame.filter(~is_due)]
 
 
 def timed(open_log, repeats):
-    """The best time from opening the log to its values."""
-    seconds = []
+    """The best times from opening the log to ADP's values, and of one further pass."""
+    first, further = [], []
     for _ in range(repeats):
         start = time.perf_counter()
-        values = prl.adp(open_log(), gamma=0.99).values
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), values
+        log = open_log()
+        values = prl.adp(log, gamma=0.99).values
+        middle = time.perf_counter()
+        prl.direct_utility(log, gamma=0.99)
+        first.append(middle - start)
+        further.append(time.perf_counter() - middle)
+        steps = log.n_steps
+        del log
+    return steps, min(first), min(further), values
 
 
 def measure(route, files, repeats):
-    if route == "dask":
+    if route == "Dask":
         import dask.dataframe as dd
         from distributed import Client
 
-        logging.getLogger("distributed.shuffle").setLevel(logging.ERROR)
         with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-            seconds, values = timed(lambda: prl.scan(dd.read_parquet(files)), repeats)
+            found = timed(lambda: prl.scan(dd.read_parquet(files)), repeats)
     else:
-        seconds, values = timed(lambda: (prl.scan if route == "scan" else prl.Episodes.from_table)(files), repeats)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return seconds, peak, values
+        found = timed(lambda: (prl.scan if route == "scan" else prl.Episodes.from_table)(files), repeats)
+    return *found, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def in_new_process(function, *args):
@@ -76,26 +86,26 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the steps in each file")
     parser.add_argument("--states", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["scan", "dask"], help="the one route to set against loading")
     options = parser.parse_args()
-    steps_per_file = max(1, round(STEPS_PER_FILE * options.scale))
-    runs = [("from_table", N_FILES // 10), ("scan", N_FILES // 10), ("scan", N_FILES), ("dask", N_FILES // 10)]
-    runs = [(route, n_files) for route, n_files in runs if options.only in (None, route) or route == "from_table"]
-
     with tempfile.TemporaryDirectory() as folder:
-        files = [str(Path(folder, f"part-{number}.parquet")) for number in range(max(n for _, n in runs))]
-        in_new_process(write_log, files, steps_per_file, options.states)
-        print(f"{'route':<12}{'steps':>13}{'seconds':>9}{'M steps/s':>11}{'of loaded':>11}{'peak MB':>9}")
-        for route, n_files in runs:
-            seconds, peak, values = in_new_process(measure, route, files[:n_files], options.repeats)
-            steps = n_files * steps_per_file
-            if route == "from_table":
-                loaded_files, loaded_rate, loaded_values = n_files, steps / seconds, values
-            if n_files == loaded_files:
-                np.testing.assert_allclose(values, loaded_values, atol=2e-6)
-            rate, megabytes = steps / seconds, peak / 1e6
-            print(f"{route:<12}{steps:13,}{seconds:9.2f}{rate / 1e6:11.1f}{rate / loaded_rate:11.0%}{megabytes:9.0f}")
+        grouped, mixed = ([str(Path(folder, f"{name}-{n}.parquet")) for n in range(N_FILES)] for name in "gm")
+        in_new_process(write_log, grouped, mixed, round(STEPS_PER_FILE * options.scale), options.states)
+        print(f"{'':24}{'steps':>13}{'M steps/s':>11}{'further pass':>14}{'peak MB':>9}")
+
+        def report(route, order, files):
+            steps, first, further, values, peak = in_new_process(measure, route, files, options.repeats)
+            rates = f"{steps / first / 1e6:11.1f}{steps / further / 1e6:14.1f}"
+            print(f"{route + ', ' + order:24}{steps:13,}{rates}{peak / 1e6:9.0f}", flush=True)
+            return first, values, peak
+
+        _, loaded, _ = report("from_table", "grouped", grouped[:4])
+        np.testing.assert_allclose(report("Dask", "grouped", grouped[:4])[1], loaded, atol=2e-6)
+        grouped_seconds, expected, _ = report("scan", "grouped", grouped)
+        seconds, values, peak = report("scan", "in order of time", mixed)
+        np.testing.assert_allclose(values, expected, atol=2e-6)
+    print(f"In order of time, {grouped_seconds / seconds:.2f} of the grouped rate; the floor is {FLOOR}.")
+    return int(grouped_seconds / seconds < FLOOR or peak > MOST_BYTES)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -423,16 +423,16 @@ def test_d4rls_columns(api):
 def test_rllibs_columns(api, ending, tmp_path):
     source = pl.DataFrame(
         [
-            (907, 1, 1, 0, 2.0, 2, True, False),
-            (33, 0, 0, 1, 3.0, 1, False, True),
-            (907, 0, 0, 1, 1.0, 1, False, False),
+            (907, 0, 1, 1.0, 1, False, False),
+            (33, 0, 1, 3.0, 1, False, True),
+            (907, 1, 0, 2.0, 2, True, False),
         ],
-        ["eps_id", "t", "obs", "actions", "rewards", "new_obs", "terminateds", "truncateds"],
+        ["eps_id", "obs", "actions", "rewards", "new_obs", "terminateds", "truncateds"],
         orient="row",
     )
     if ending:
         getattr(source, f"write_{ending}")(source := tmp_path / f"batch.{ending}")
-    roles = {"episode": "eps_id", "order": "t", "state": "obs", "action": "actions", "reward": "rewards"}
+    roles = {"episode": "eps_id", "state": "obs", "action": "actions", "reward": "rewards"}
     log = api.Episodes.from_table(
         source, **roles, next_state="new_obs", terminated="terminateds", truncated="truncateds"
     )
