@@ -146,6 +146,12 @@ def test_simulations_meet_their_targets(part, title, runs):
     assert passed, text
 
 
+def test_few_groups_raise_no_false_alarms_on_rare_rewards():
+    random = np.random.default_rng(5)
+    logs = (calibration.markov_log(random, 2000, "rare", False) for _ in range(60))
+    assert sum(prl.compare(log)["disagree"].any() for log in logs) <= 1
+
+
 def test_disagree_marks_the_states_whose_past_matters(api):
     table = api.compare(calibration.hidden_log(np.random.default_rng(0), 400, 1.0))
     assert table.select("state", "disagree").rows() == [("ad", True), ("search", True), ("shop", False)]

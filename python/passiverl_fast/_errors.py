@@ -23,7 +23,8 @@ def as_keyword(name: str, value: str) -> str:
 
 def spell_out(template: str, *values: object, spelling: Spelling = as_keyword) -> str:
     """`{gamma}` is a keyword, `{finished:"all"}` one with its value, and `{}` the next of the `values`."""
-    parts, remaining = [], iter(values)
+    parts = []
+    remaining = iter(values)
     for text, name, value, _ in Formatter().parse(template):
         parts.append(text)
         if name is not None:
@@ -51,9 +52,12 @@ class InputWarning(UserWarning):
 
 def warn(template: str, *values: object) -> None:
     """Points at the first caller outside this package."""
-    package, frame, level = os.path.dirname(__file__), inspect.currentframe(), 1
+    package = os.path.dirname(__file__)
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(InputWarning(template, *values), stacklevel=level)
 
 

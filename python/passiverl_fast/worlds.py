@@ -41,7 +41,8 @@ def grid(text: str, *, step_reward: float = -0.04, slip: float = 0.2, pay_on_ent
     action, `exit`, that pays its number; with `pay_on_entry`, the move into it pays that and ends the episode.
     """
     open_cells, exits, starts = _read_grid(text)
-    step_reward, slip = checks.number("step_reward", step_reward), checks.fraction("slip", slip)
+    step_reward = checks.number("step_reward", step_reward)
+    slip = checks.fraction("slip", slip)
     cells = {*open_cells, *exits}
     rows: list[tuple[Any, ...]] = (
         [] if pay_on_entry else [(cell, "exit", cell, 1.0, paid, True) for cell, paid in exits.items()]
@@ -74,7 +75,9 @@ def slippery_bridge(
     """A path one cell wide between drops. It starts beside the `near` prize; the `far` one is across the bridge."""
     length = checks.whole("length", length, 1)
     checks.room_for(4000 * length, f"a bridge of {length:,} cells")
-    near, far, drop = checks.number("near", near), checks.number("far", far), checks.number("drop", drop)
+    near = checks.number("near", near)
+    far = checks.number("far", far)
+    drop = checks.number("drop", drop)
     edge = f"# {f'{drop} ' * length}#"
     return grid(f"{edge}\n{near} S {'. ' * (length - 1)}{far}\n{edge}", step_reward=0.0, slip=slip)
 

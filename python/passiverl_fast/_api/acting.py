@@ -79,27 +79,25 @@ def q_learning(
     From a log, only the actions that a state tried count in its maximum. `alpha` is as for `td`, with n the
     visits of the state-action pair. `state in result.policy` tells whether a state tried any action.
     """
-    gamma, epsilon, passes = (
-        checks.fraction("gamma", gamma),
-        checks.fraction("epsilon", epsilon),
-        checks.whole("passes", passes, 1),
-    )
+    gamma = checks.fraction("gamma", gamma)
+    epsilon = checks.fraction("epsilon", epsilon)
+    passes = checks.whole("passes", passes, 1)
     with select(backend, threads) as chosen:
         if isinstance(log_or_mdp, Episodes | Scan):
             if (episodes, seed, max_steps) != (None, None, None):
                 raise ValueError("episodes, seed and max_steps are for acting in a model; a log takes passes")
             log = in_memory(log_or_mdp, "q_learning")
             source: StateCounts | Model = log.by_state
-            states, actions, learned = (
-                log.labels,
-                log.actions,
-                from_log(log, alpha, log.conventions.constant_gamma(gamma, "q_learning"), passes, chosen),
-            )
+            states = log.labels
+            actions = log.actions
+            learned = from_log(log, alpha, log.conventions.constant_gamma(gamma, "q_learning"), passes, chosen)
         else:
             model = playable(checks.instance("log_or_mdp", log_or_mdp, MDP, "Episodes or an MDP"), chosen)
             if episodes is None or passes != 1:
                 raise ValueError("acting in a model takes episodes, the number to play, and not passes")
-            states, actions, episodes = model.states, model.actions, checks.whole("episodes", episodes, 1)
+            states = model.states
+            actions = model.actions
+            episodes = checks.whole("episodes", episodes, 1)
             source = model
             learned = by_acting(model, alpha, gamma, epsilon, episodes, checks.seed_of(seed), max_steps, chosen)
     pairs, q, best, values, visits = learned

@@ -86,7 +86,8 @@ def learning_curves(
     r * episodes on of `sample` with the same seed.
     """
     gamma = checks.fraction("gamma", gamma)
-    episodes, runs = checks.whole("episodes", episodes, 1), checks.whole("runs", runs, 1)
+    episodes = checks.whole("episodes", episodes, 1)
+    runs = checks.whole("runs", runs, 1)
     checks.whole("episodes times runs", episodes * runs)
     if not checks.instance("learners", learners, Mapping, "a mapping from names to learners"):  # type: ignore[type-abstract]
         raise ValueError("there are no learners")

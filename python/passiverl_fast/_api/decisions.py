@@ -66,7 +66,8 @@ def improve(
     Its gain is cross-validated over episodes, which `seed` splits. It assumes that the state holds all that the
     recorded choices depended on.
     """
-    data, gamma = in_memory(log, "improve"), checks.fraction("gamma", gamma)
+    data = in_memory(log, "improve")
+    gamma = checks.fraction("gamma", gamma)
     if data.actions == NO_ACTIONS:
         raise InputError("this log has no actions to choose among; name their column with {action}")
     with select(backend, threads) as chosen, blas_threads(1):
@@ -90,7 +91,8 @@ def explain(
     lost if arriving there ended the episode with nothing. Only the last two are discounted. `reached` and `removal`
     are for `states`: by default all, or the 1,000 most visited.
     """
-    source, gamma = any_log(log), checks.fraction("gamma", gamma)
+    source = any_log(log)
+    gamma = checks.fraction("gamma", gamma)
     with select(backend, threads) as chosen, blas_threads(chosen.threads):
         adp = Adp.of(source, gamma, None, None, chosen)
         by_state = adp.counts.by_state
@@ -107,7 +109,8 @@ def predict(
     log: Episodes, *, gamma: float = 1.0, backend: BackendName = "native", threads: int | None = None
 ) -> pl.DataFrame:
     """A row for each open episode: its id and state, how long it has `waited`, and the `value` still to come."""
-    data, gamma = in_memory(log, "predict"), checks.fraction("gamma", gamma)
+    data = in_memory(log, "predict")
+    gamma = checks.fraction("gamma", gamma)
     with select(backend, threads) as chosen:
         state, waited, value = predicting.predict(Adp.of(data, gamma, None, None, chosen), data.steps)
     ids = data.ids_of_open()

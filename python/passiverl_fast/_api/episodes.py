@@ -177,7 +177,8 @@ class Episodes:
         """A row for each step, which `from_table` reads back. Episodes are numbered from 0."""
         steps, states = self._data.steps, self._data.states
         weights = {name: c for name, c in (("count", steps.copies), ("weight", steps.weight)) if c is not None}
-        target, is_last = steps.targets(), np.zeros(self.n_steps, bool)
+        target = steps.targets()
+        is_last = np.zeros(self.n_steps, bool)
         is_last[steps.offsets[1:] - 1] = True
 
         def state_columns(role: str, codes: Codes) -> Any:

@@ -46,16 +46,20 @@ def direct_utility(
     `adp` expects after them. Another `policy` is estimated by weighted per-decision importance sampling against
     `behaviour`, by default the counted frequencies. `history` keeps a row for each visit.
     """
-    question, source = Question.checked(gamma, horizon, first_visit, policy, behaviour), any_log(log)
+    question = Question.checked(gamma, horizon, first_visit, policy, behaviour)
+    source = any_log(log)
     shown = _log_of_history(log, history)
     if history and (horizon is not None or policy is not None):
         raise InputError("{history} shows plain means of returns, so it cannot go with {horizon} or {policy}")
     with select(backend, threads) as chosen:
         direct = question.direct(source, chosen)
         working = None if shown is None else direct_history(shown, question.gamma, first_visit, chosen)
-        by_state, effective, start_value = source.count_states(chosen), None, direct.start_value
+        by_state = source.count_states(chosen)
+        effective = None
+        start_value = direct.start_value
         if isinstance(direct, ImportanceSampled):
-            question, effective = question.as_read(direct.adp), direct.by_state.effective_episodes
+            question = question.as_read(direct.adp)
+            effective = direct.by_state.effective_episodes
         why = reasons(
             direct.reported, by_state, source.conventions_of(chosen), source, horizon is not None, policy is not None
         )
@@ -113,7 +117,8 @@ def adp(
         raise InputError("give {horizon} or {tol}, not both: values within a horizon have no error bound")
     with select(backend, threads) as chosen:
         if isinstance(log, EstimatedMDP):
-            source, fitted = None, Adp(counts_of(log), question.gamma, question.horizon, tol, chosen, policy)
+            source = None
+            fitted = Adp(counts_of(log), question.gamma, question.horizon, tol, chosen, policy)
         else:
             source = any_log(log, "Episodes, a scan or an estimated model; evaluate takes a known model")
             fitted = question.adp(source, chosen, tol)
@@ -141,14 +146,18 @@ def td(
     number, `{state: value}`, "first_reward" (a new state starts at its own reward) or an earlier result of `td`
     to go on from. A state that was never updated is NaN. `history` keeps a row for each update.
     """
-    gamma, lam, passes = checks.fraction("gamma", gamma), checks.fraction("lam", lam), checks.whole("passes", passes, 1)
-    kind, shown = temporal_difference.trace_kind(traces), _log_of_history(log, history)
+    gamma = checks.fraction("gamma", gamma)
+    lam = checks.fraction("lam", lam)
+    passes = checks.whole("passes", passes, 1)
+    kind = temporal_difference.trace_kind(traces)
+    shown = _log_of_history(log, history)
     with select(backend, threads) as chosen:
         earlier = learned_by(initial) if isinstance(initial, Result) else temporal_difference.before_learning(initial)
         learned, updates = temporal_difference.td(
             any_log(log), earlier, alpha, gamma, lam, kind, passes, history, chosen
         )
-    by_state, unknown = learned.by_state, learned.hidden[np.isnan(learned.values[learned.hidden])]
+    by_state = learned.by_state
+    unknown = learned.hidden[np.isnan(learned.values[learned.hidden])]
     return Estimate(
         "td",
         gamma,

@@ -58,8 +58,10 @@ def linear_td(
     The log's states are float vectors, or labels that are numbers. `features` maps an (n, d) array of them to an
     (n, k) array, dense or sparse, or is `tiles(...)`.
     """
-    gamma, lam = checks.fraction("gamma", gamma), checks.fraction("lam", lam)
-    alpha, data = None if alpha is None else checks.positive("alpha", alpha), in_memory(log, "linear_td")
+    gamma = checks.fraction("gamma", gamma)
+    lam = checks.fraction("lam", lam)
+    alpha = None if alpha is None else checks.positive("alpha", alpha)
+    data = in_memory(log, "linear_td")
     if not callable(features):
         raise TypeError(f"features must be a function or tiles(...), not {checks.show(features)}")
     states = as_states(list(log.states) if isinstance(log.states, Labels) else log.states)

@@ -79,7 +79,8 @@ class MDP:
         return self._model.states
 
     def actions(self, state: Label) -> list[Label]:
-        code, table = self._model.states.code(state), self._model.table
+        code = self._model.states.code(state)
+        table = self._model.table
         return [
             self._model.actions[a] for a in table.action[table.first_pair[code] : table.first_pair[code + 1]].tolist()
         ]
@@ -127,7 +128,8 @@ class MDP:
 
     def _leading_to(self, state: Label, action: Label, next_state: Label) -> tuple[Floats, Floats, float]:
         """The weights and rewards of a step's outcomes, and the weight of all its pair's outcomes."""
-        table, outcomes = self._model.table, self._outcomes(state, action)
+        table = self._model.table
+        outcomes = self._outcomes(state, action)
         matches = next_states(table.target[outcomes]) == self._model.states.code(next_state)
         return table.weight[outcomes][matches], table.reward[outcomes][matches], float(table.weight[outcomes].sum())
 
@@ -150,7 +152,8 @@ class EstimatedMDP(MDP):
     def count(self, state: Label, action: Label, next_state: Label) -> int:
         """How often the step was recorded. A `next_state` of None counts the steps that have none."""
         code = len(self.states) if next_state is None else self.states.code(next_state)
-        table, outcomes = self._counts.table, self._outcomes(state, action)
+        table = self._counts.table
+        outcomes = self._outcomes(state, action)
         return int(self._counts.sizes[outcomes][next_states(table.target[outcomes]) == code].sum())
 
     def to_frame(self) -> pl.DataFrame:

@@ -106,7 +106,8 @@ class Result(ReadOnly):
         return f"{self.method}, gamma {self.gamma:.12g}"
 
     def _rows(self) -> list[list[str]]:
-        numbers, policy = self._numbers(), self._first_rule()
+        numbers = self._numbers()
+        policy = self._first_rule()
 
         def cells(code: int) -> list[str]:
             state = self.states[code]

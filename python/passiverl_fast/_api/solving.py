@@ -77,10 +77,8 @@ class _Task(NamedTuple):
         details = {"error_bound": None, "visits": None, "extrapolated": None, "_source": self.model, **details}
         if counts is not None:
             reported = chain.report(values, chain.doubts(followed, values, steps))
-            values, why = (
-                reported.values,
-                reasons(reported, counts.by_state, counts.conventions, None, False, counts.is_untried is not None),
-            )
+            values = reported.values
+            why = reasons(reported, counts.by_state, counts.conventions, None, False, counts.is_untried is not None)
             details |= {"visits": counts.by_state.visits, "extrapolated": reported.extrapolated}
             details |= {"_source": counts.by_state, "_reasons": why}
         return Solution(

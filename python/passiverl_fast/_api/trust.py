@@ -70,7 +70,8 @@ def interval(
         by_state = source.count_states(chosen)
         if estimate.states != by_state.states or not np.array_equal(estimate.visits, by_state.visits):
             raise not_its_own
-        comparison, is_adp = Comparison(source, question_of(estimate), chosen), estimate.method == "adp"
+        comparison = Comparison(source, question_of(estimate), chosen)
+        is_adp = estimate.method == "adp"
         own = comparison.adp if is_adp else comparison.direct
         if not comparison.agree(estimate.values, own.reported.values, estimate.error_bound or 0.0):
             raise not_its_own
@@ -95,7 +96,8 @@ def compare(
     so ADP's value is off and the direct one is the one to use. `policy` and `behaviour` are as for
     `direct_utility`. In a log with groups, `difference` is the direct value less that in the first group.
     """
-    source, question = any_log(log), Question.checked(gamma, horizon, False, policy, behaviour)
+    source = any_log(log)
+    question = Question.checked(gamma, horizon, False, policy, behaviour)
     with select(backend, threads) as chosen:
         return table_of(Comparison(source, question, chosen))
 

@@ -43,7 +43,8 @@ class Reported(NamedTuple):
 
 def report(values: Floats, doubts: Doubts, unknown: Integers, n_states: int) -> Reported:
     """Of the first states, which are the log's. An infinity that only comes from staying put is unknown too."""
-    values, past_window = values[:n_states], None if doubts.past_window is None else doubts.past_window[:n_states]
+    values = values[:n_states]
+    past_window = None if doubts.past_window is None else doubts.past_window[:n_states]
     shares = np.zeros(n_states) if doubts.extrapolated is None else doubts.extrapolated[:n_states].copy()
     shares[unknown] = 1.0
     if doubts.extrapolated is not None or len(unknown):

@@ -29,7 +29,8 @@ def _known_states(counts: Counts, is_bounded: bool, backend: Backend) -> Flags:
     Where a discount or a horizon bounds the total, any step that takes time will do for an end.
     """
     table = counts.table
-    state, is_open = table.outcome_states(), table.target == table.n_states
+    state = table.outcome_states()
+    is_open = table.target == table.n_states
     known: Flags = counts.by_state.closed_steps > 0
     if is_bounded and counts.duration is None:
         return known
@@ -41,9 +42,12 @@ def _known_states(counts: Counts, is_bounded: bool, backend: Backend) -> Flags:
 
 def _with_tails(chain: Chain, windows: Windows, counts: Counts) -> Chain:
     assert counts.duration is not None and chain.lost is not None
-    table, tails, state = chain.outcomes, windows.outcomes, chain.outcomes.outcome_states()
+    table = chain.outcomes
+    tails = windows.outcomes
+    state = chain.outcomes.outcome_states()
     is_open = counts.table.target == table.n_states
-    is_past, is_lost = windows.is_past(state, is_open, counts.duration), chain.is_lost(tails.target)
+    is_past = windows.is_past(state, is_open, counts.duration)
+    is_lost = chain.is_lost(tails.target)
     outcomes = Table(
         np.append(table.first_pair, table.first_pair[-1] + tails.first_pair[1:]),
         np.append(table.action, tails.action),
@@ -73,7 +77,8 @@ def fit(
 
     When `optimising`, an action that only leads to the unknown is left out.
     """
-    by_state, is_bounded = counts.by_state, gamma < 1 or has_horizon
+    by_state = counts.by_state
+    is_bounded = gamma < 1 or has_horizon
     if not np.isfinite(counts.table.reward).all():
         raise Unproven("the sums of the rewards overflow float64; scale the rewards down")
     if not is_bounded and counts.table.target.min(initial=0) >= 0:
@@ -87,9 +92,11 @@ def fit(
     if by_state.all_finished and counts.is_untried is None:  # every state that is left has a way to an end
         return chain
 
-    known, state = _known_states(counts, is_bounded, backend), table.outcome_states()
+    known = _known_states(counts, is_bounded, backend)
+    state = table.outcome_states()
     chain = replace(chain, unknown=np.setdiff1d(np.flatnonzero(~known), by_state.terminal, True))
-    is_lost, weight = chain.is_lost(table.target), table.weight * known[state]
+    is_lost = chain.is_lost(table.target)
+    weight = table.weight * known[state]
     if optimising and is_lost.any():
         weight *= (table.pair_sums(weight * ~is_lost) > 0)[owners(table.first_outcome)]
     lost = (is_lost if counts.is_untried is None else is_lost | counts.is_untried).astype(np.float64)

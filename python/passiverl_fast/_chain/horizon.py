@@ -81,7 +81,8 @@ class Renewal:
         lag = 2 * self._whole + (self._fraction > 0)
         is_move = (outcomes.target >= 0) & (outcomes.weight > 0) & (lag <= 2 * steps)
         n_lags = int(lag.max(initial=0)) + 1
-        key, nowhere = self.state * np.int64(n_lags), n * n_lags * n
+        key = self.state * np.int64(n_lags)
+        nowhere = n * n_lags * n
         key += lag
         key *= n
         key += outcomes.target
@@ -115,7 +116,8 @@ class Renewal:
 
     def _by_time(self, summed: Summing, grid_step: Codes, amount: Floats) -> Floats:
         """For each version, slot of the source and state, the amounts that fall in that grid step."""
-        n, slots = self._chain.outcomes.n_states, (1 if self._chain.duration is None else self._steps) + 2
+        n = self._chain.outcomes.n_states
+        slots = (1 if self._chain.duration is None else self._steps) + 2
         column = np.minimum(grid_step + 1, slots + (self._chain.duration is None)) * np.int32(n) + self.state
         return summed(column, amount, (slots + 2) * n).reshape(-1, slots + 2, n)
 
@@ -123,7 +125,8 @@ class Renewal:
         def of_moves(share: Floats) -> Floats:
             return np.ascontiguousarray(summed(self._move, self._discount * going_on * share, self.n_moves + 1)[:, :-1])
 
-        near, far = of_moves(1 - self._fraction), np.zeros(0) if self.is_exact else of_moves(self._fraction)
+        near = of_moves(1 - self._fraction)
+        far = np.zeros(0) if self.is_exact else of_moves(self._fraction)
         moves = self._first, self._target.astype(np.int32), self._lag.astype(np.int32)
         equations = RenewalEquations(*moves, near, far, np.ascontiguousarray(source), total, self._steps)
         return self._chain.backend.kernels.solve_renewal(equations, self._chain.backend.threads)

@@ -18,7 +18,8 @@ def moves_of(table: Table, gamma: float) -> Any:
     """gamma P, with pairs mixed by their weights."""
     from scipy import sparse
 
-    first, state = table.first_outcome[table.first_pair], table.outcome_states()
+    first = table.first_outcome[table.first_pair]
+    state = table.outcome_states()
     chance = gamma * table.weight * (table.target >= 0) / table.state_sums(table.weight)[state]
     return sparse.csr_array((chance, np.maximum(table.target, 0), first), shape=(table.n_states,) * 2)
 
@@ -56,7 +57,9 @@ def visits_from_itself(table: Table, moves: Any, gamma: float, states: Integers,
         return np.asarray(linalg.inv(system.T, overwrite_a=True, check_finite=False).diagonal()[states])
     diagonal = []
     for some in np.array_split(states, 1 + len(states) // max(2**23 // n, 16)):
-        residual, columns, own = np.zeros((len(some), n)), np.zeros((len(some), n)), (np.arange(len(some)), some)
+        residual = np.zeros((len(some), n))
+        columns = np.zeros((len(some), n))
+        own = (np.arange(len(some)), some)
         residual[own] = 1
         for _ in range(8):  # each round gains three digits
             columns += backend.kernels.solve_many(table, gamma, residual, backend.threads)

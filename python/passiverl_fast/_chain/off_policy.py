@@ -35,8 +35,11 @@ def read_entries(keyword: str, policy: Any, counts: Counts) -> Entries:
     """What a policy says of the states in which the log has actions."""
     if isinstance(policy, Entries):
         return policy
-    states, table, is_real = counts.states, counts.table, has_action(counts)
-    owner, taken = owners(table.first_pair)[is_real], np.unique(table.action[is_real])
+    states = counts.states
+    table = counts.table
+    is_real = has_action(counts)
+    owner = owners(table.first_pair)[is_real]
+    taken = np.unique(table.action[is_real])
     sizes = building.histogram(owner, len(states))
     if isinstance(policy, str) and policy == "uniform":
         if len(lacking := np.flatnonzero((sizes > 0) & (sizes < len(taken)))):
@@ -53,7 +56,8 @@ def read_entries(keyword: str, policy: Any, counts: Counts) -> Entries:
         if policy and not any(key in policy for key in found.values()):
             raise InputError("the {} names none of the log's states, which are {}", keyword, states.listing())
         policy = {state: policy[key] for state, key in found.items() if key in policy}
-    policy, actions = _by_label(policy, states), counts.actions
+    policy = _by_label(policy, states)
+    actions = counts.actions
     if isinstance(policy, np.ndarray) and policy.ndim == 2 and actions.are_integers and policy.shape[1] > len(actions):
         actions = Labels(np.arange(policy.shape[1]))
     entries = entries_of(policy, states, actions, sizes > 0)
@@ -71,10 +75,12 @@ def with_untried(counts: Counts, entries: Entries) -> tuple[Counts, Floats]:
 
     Also returns the policy's chance of each pair.
     """
-    table, action = counts.table, counts.actions.find_all(entries.labels)[entries.action]
+    table = counts.table
+    action = counts.actions.find_all(entries.labels)[entries.action]
     is_new = building.find_pairs(table, entries.state, action) < 0
     if is_new.any():
-        state, zeros = entries.state[is_new], np.zeros(np.count_nonzero(is_new))
+        state = entries.state[is_new]
+        zeros = np.zeros(np.count_nonzero(is_new))
         every_action = np.append(table.action[owners(table.first_outcome)], action[is_new])
         first_pair, pair_action, first_outcome, rows = group_by_pair(
             np.append(table.outcome_states(), state), every_action, len(counts.states), len(counts.actions)
@@ -97,7 +103,8 @@ def with_untried(counts: Counts, entries: Entries) -> tuple[Counts, Floats]:
 
 def behaviour_chances(counts: Counts, behaviour: Entries | None) -> Floats:
     """For each pair: as given, or else as often as it was taken."""
-    table, owner = counts.table, owners(counts.table.first_pair)
+    table = counts.table
+    owner = owners(counts.table.first_pair)
     weight = table.pair_sums(table.weight if counts.is_untried is None else table.weight * ~counts.is_untried)
     if behaviour is None:
         return np.asarray(weight / np.where(weight > 0, counts.by_state.weight[owner], 1))

@@ -20,9 +20,13 @@ class OpenSteps:
     def __init__(self, counts: Counts, backend: Backend) -> None:
         self._counts, table = counts, counts.table
         if counts.duration is None:
-            cohort, n_cohorts, wait = owners(table.first_outcome), len(table.action), self._rank(table.target)
+            cohort = owners(table.first_outcome)
+            n_cohorts = len(table.action)
+            wait = self._rank(table.target)
         else:
-            cohort, n_cohorts, wait = table.outcome_states(), table.n_states, counts.duration
+            cohort = table.outcome_states()
+            n_cohorts = table.n_states
+            wait = counts.duration
         self.censoring = Censoring(cohort, wait, table.target == table.n_states, table.weight, n_cohorts, backend)
 
     def _rank(self, target: Codes) -> Floats:
@@ -48,7 +52,8 @@ class OpenSteps:
 
     def strata(self, steps: Steps) -> Codes:
         """Of all the steps of the log that was counted."""
-        cohort, last = self._cohorts(steps, slice(None)), steps.offsets[1:] - 1
+        cohort = self._cohorts(steps, slice(None))
+        last = steps.offsets[1:] - 1
         if steps.duration is not None:
             is_open = np.zeros(len(cohort), bool)
             is_open[last] = steps.last == steps.n_states

@@ -46,7 +46,8 @@ def _last_with(marked: Flags, first: Integers, duration: Floats) -> Floats:
 
 def find_windows(counts: Counts, censoring: Censoring, known: Flags, backend: Backend) -> Windows | None:
     assert counts.duration is not None
-    table, last = counts.table, censoring.first[1:] - 1
+    table = counts.table
+    last = censoring.first[1:] - 1
     rank = np.clip(counts.by_state.visits // STEPS_FOR_EACH, 1, MOST_PAST_WINDOW)
     outlasting = censoring.by_stratum(counts.sizes * (table.target != table.n_states))[last]
     has_tail = known & (censoring.open_weight[last] > 0) & (outlasting < rank)
@@ -55,7 +56,8 @@ def find_windows(counts: Counts, censoring: Censoring, known: Flags, backend: Ba
         return None
     rows = np.flatnonzero(has_tail[table.outcome_states()])
     first = offsets_of(np.diff(table.first_outcome[table.first_pair])[owner], np.int64)
-    rows, tail = building.sort_groups(first, rows, counts.duration), owners(first)
+    rows = building.sort_groups(first, rows, counts.duration)
+    tail = owners(first)
     duration, weight, target = counts.duration[rows], table.weight[rows], table.target[rows]
     is_closed = target != table.n_states
 

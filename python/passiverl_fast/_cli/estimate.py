@@ -118,7 +118,8 @@ def _compared(
     """`tables` name the policy and the behaviour."""
     source = any_log(log)
     with select() as backend:
-        by_state, conventions = source.count_states(backend), source.conventions_of(backend)
+        by_state = source.count_states(backend)
+        conventions = source.conventions_of(backend)
         policies = (name and policy_for_log(name, source.count(backend)) for name in tables)
         question = Question.checked(gamma, horizon, False, *policies)
         comparison = Comparison(source, question, backend)

@@ -66,14 +66,16 @@ def _read_with(
     read: Callable[[TableReader, LogSchema], T], sources: Sequence[str], flags: Mapping[str, Any]
 ) -> tuple[T, LogSchema]:
     """With states of two parts, `--stop-at a,b` is one state if there is such a one, and otherwise two parts."""
-    path, endings = entries(flags["path"]) if flags["path"] else [], _endings(flags["endings"])
+    path = entries(flags["path"]) if flags["path"] else []
+    endings = _endings(flags["endings"])
     if not path:
         refuse_given("goes with --path", sep=flags["sep"], endings=flags["endings"])
     named = [path, list(endings.values()), *(flags[name] for name in ("reward", "elapsed", "time", "until"))]
     table = open_for(sources, LogRoles, columns_of(LogRoles, flags, flags["ignore"]), named)
     as_parts: set[str] = set()
     while True:
-        keywords, sep = log_keywords(table, flags, as_parts), ">" if flags["sep"] is None else flags["sep"]
+        keywords = log_keywords(table, flags, as_parts)
+        sep = ">" if flags["sep"] is None else flags["sep"]
         opened, schema = open_paths(table, path, sep, endings, keywords) if path else open_log(table, keywords)
         try:
             return read(opened, schema), schema
@@ -120,7 +122,8 @@ def _column_or_number(table: TableReader, text: str) -> str | float:
 def _reward(table: TableReader, texts: Sequence[str], n_parts: int) -> str | float | dict[Label, float]:
     if len(texts) == 1 and ("=" not in texts[0] or table.find(texts[0])):
         return _column_or_number(table, texts[0])
-    cells, amounts = entries(*texts), []
+    cells = entries(*texts)
+    amounts = []
     n_parts = 1 if all("=" in cell for cell in cells) else n_parts
     for last in range(n_parts - 1, len(cells), n_parts):
         label, sign, amount = cells[last].rpartition("=")

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._api.episodes import Episodes, data_of
+from .._api.logs import any_log
 from .._chain.reasons import Reason
 from .._checks import show
 from .._estimators.importance import FEWEST_EFFECTIVE_EPISODES
 from .._inference.comparison import FEWEST_EPISODES, MAX_EXTRAPOLATED_FOR_INTERVAL
+from .._kernels import select
 from .._kernels.arrays import Array, Flags
 from .._labels.labels import Labels
 from .._log.roles import LogSchema
@@ -25,7 +27,11 @@ def what_was_read(log: Any, schema: LogSchema, path: str | None) -> Iterator[str
     n_rows = (data_of(log).n_rows if isinstance(log, Episodes) else 0) or log.n_steps
     zeros = ", or with a count or weight of 0," if schema.columns["count"] or schema.columns["weight"] else ""
     ignored = f"; {n_rows - log.n_steps:,} after an ending{zeros} ignored" if n_rows > log.n_steps else ""
-    sizes = f"{counted(len(log), 'episode')}, {counted(len(log.states), 'state')}"
+    episodes = counted(len(log), "episode")
+    if schema.columns["count"]:
+        with select() as backend:
+            episodes += f" that stand for {any_log(log).count_states(backend).n_episodes:,}"
+    sizes = f"{episodes}, {counted(len(log.states), 'state')}"
     yield f"Read {counted(n_rows, 'step' if path else 'row')}: {sizes}{ignored}."
     used = {
         role: ",".join(schema.columns[role])

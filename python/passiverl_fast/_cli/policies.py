@@ -46,7 +46,8 @@ def _read_table(source: str, states: Labels, actions: Labels, *, strict: bool) -
     """The state's columns are named as `solve` and `improve` write them. A row without an action is passed over."""
     table = _open(source)
     parts = [table.require(column.name) for column in label_columns("state", states, taken=["value", "action"])]
-    action, chances = table.require("action"), list(filter(None, [table.find("probability")]))
+    action = table.require("action")
+    chances = list(filter(None, [table.find("probability")]))
     wanted: dict[str, Kind] = {**dict.fromkeys(chances, "number"), **dict.fromkeys([*parts, action], "label")}
     batch = table.read(wanted)
     batch = batch.take(np.flatnonzero(read_labels(batch, [action], allow_missing=True).codes >= 0))

@@ -40,7 +40,8 @@ def print_table(frame: pl.DataFrame, n_labels: int, digits: int) -> None:
         frame = frame[[*range(ROWS_AT_EACH_END), *range(len(frame) - ROWS_AT_EACH_END, len(frame))]]
     numbers = [column for column in frame.get_columns()[n_labels:] if _says_something(column)]
     decimals = _decimals([column for column in numbers if column.dtype.is_float()], digits)
-    labels, console = frame.get_columns()[:n_labels], Console(width=terminal_width())
+    labels = frame.get_columns()[:n_labels]
+    console = Console(width=terminal_width())
 
     def least_width(columns: list[pl.Series]) -> int:
         measured = Console(width=10_000).measure(_table(columns, 0, decimals, False)).maximum
@@ -99,9 +100,12 @@ def _cell(name: str, value: Any, decimals: int) -> str:
 
 
 def _table(columns: list[pl.Series], n_labels: int, decimals: int, has_break: bool) -> Table:
-    table, cells = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False), []
+    table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False)
+    cells = []
     for place, column in enumerate(columns):
-        name, is_label, is_number = column.name, place < n_labels, column.dtype.is_numeric()
+        name = column.name
+        is_label = place < n_labels
+        is_number = column.dtype.is_numeric()
         table.add_column(
             Text(harmless(name) if is_label else HEADINGS.get(name, name)),
             justify="right" if is_number else "left",

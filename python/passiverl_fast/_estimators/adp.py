@@ -50,7 +50,8 @@ class Adp:
             (self.values,) = renewal.values(renewal.summed, *renewal.by_state(self.chain.outcomes.reward))
             if not np.isfinite(self.values).all():
                 raise Unproven("the values overflow float64; scale the rewards down")
-            self.doubts, self.is_on_grid = renewal.doubts(counts, self.values), not renewal.is_exact
+            self.doubts = renewal.doubts(counts, self.values)
+            self.is_on_grid = not renewal.is_exact
         self.reported = self.chain.report(self.values, self.doubts)
 
     @classmethod
@@ -94,7 +95,8 @@ class Adp:
     @cached_property
     def advantages(self) -> Floats:
         """Q(s, a) - V(s) for each counted pair."""
-        table, weight = self.counts.table, self._counted_chain.outcomes.weight[: len(self.counts.table.target)]
+        table = self.counts.table
+        weight = self._counted_chain.outcomes.weight[: len(self.counts.table.target)]
         return table.pair_sums(weight * self._outcome_errors) * reciprocal(table.pair_sums(weight))
 
     @cached_property
@@ -102,7 +104,8 @@ class Adp:
         """For each pair. About their own mean, a few errors look too alike, so the log's usual spread is added."""
         from scipy.linalg import norm
 
-        table, tries = self.counts.table, self.counts.table.pair_sums(self.counts.sizes)
+        table = self.counts.table
+        tries = self.counts.table.pair_sums(self.counts.sizes)
         deviation = (self._outcome_errors - self.advantages[owners(table.first_outcome)]) * (
             table.target != table.n_states
         )

@@ -23,11 +23,10 @@ class Completion:
         self.episodes = np.flatnonzero((steps.last >= 0) & (self.stop > steps.offsets[:-1]))
         self.rows = self.stop[self.episodes] - 1
         is_whole = self.rows + 1 == steps.offsets[self.episodes + 1]
-        state, target = (
-            steps.state[self.rows],
-            np.where(is_whole, steps.last[self.episodes], steps.state[self.rows + ~is_whole]),
-        )
-        self.is_lost, is_open = chain.is_lost(target), target == steps.n_states
+        state = steps.state[self.rows]
+        target = np.where(is_whole, steps.last[self.episodes], steps.state[self.rows + ~is_whole])
+        self.is_lost = chain.is_lost(target)
+        is_open = target == steps.n_states
         self.destination: Codes = np.where(self.is_lost, state, target)
         self.discount = np.full(len(state), chain.step_gamma) if steps.discount is None else steps.discount[self.rows]
 
@@ -45,7 +44,8 @@ class Completion:
 
     def reward_to_come(self) -> Floats:
         """After each episode, with the rest of an open wait."""
-        tails, shared = self.discount * self._adp.finite_values[self.destination], self.is_by_stratum
+        tails = self.discount * self._adp.finite_values[self.destination]
+        shared = self.is_by_stratum
         if shared.any():
             earned = self._steps.reward[self.rows[shared]] if self._adp.chain.conventions.pays_time else 0.0
             tails[shared] = self._adp.value_of_open[self.stratum[shared]] - earned
@@ -56,7 +56,8 @@ class Completion:
         adp, open_steps = self._adp, self._adp.chain.open_steps
         assert adp.doubts.past_window is not None and open_steps is not None
         past = abs(adp.values) * np.where(np.arange(len(adp.values)) < len(adp.chain.states), adp.doubts.past_window, 1)
-        tails, shared = self.discount * past[self.destination], self.is_by_stratum
+        tails = self.discount * past[self.destination]
+        shared = self.is_by_stratum
         tails[shared] = open_steps.censoring.conditional_means(adp.after_outcomes(past))[self.stratum[shared]]
         return scattered(tails, self.episodes, len(self.stop))
 
@@ -64,7 +65,8 @@ class Completion:
         """The discounted chance of a step into the unknown, from the last step of each episode on."""
         extrapolated = self._adp.doubts.extrapolated
         assert extrapolated is not None
-        tails, shared = self.discount * np.where(self.is_lost, 1.0, extrapolated[self.destination]), self._is_shared
+        tails = self.discount * np.where(self.is_lost, 1.0, extrapolated[self.destination])
+        shared = self._is_shared
         if shared.any() and (trusting_silence or not self._adp.chain.conventions.silence_is_unclear):
             tails[shared] = self._adp.extrapolated_of_open[self.stratum[shared]]
         return scattered(tails, self.episodes, len(self.stop))

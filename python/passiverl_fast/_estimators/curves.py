@@ -43,7 +43,8 @@ def _options(
         if first_reward:
             raise ValueError(f'the learner {show(name)} cannot start from "{FIRST_REWARD}", which is only for td')
         return LearnerOptions(Method[method], values)
-    lam, traces = checks.fraction("lam", options.get("lam", 0.0)), trace_kind(options.get("traces", "dutch"))
+    lam = checks.fraction("lam", options.get("lam", 0.0))
+    traces = trace_kind(options.get("traces", "dutch"))
     return LearnerOptions(Method.td, values, first_reward, schedule(options["alpha"]), lam, traces)
 
 

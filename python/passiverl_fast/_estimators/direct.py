@@ -32,7 +32,8 @@ def _sum_returns(
 ) -> Sums:
     def add_up(paid: Steps, stop: Integers, tail: Floats) -> tuple[Floats, Array, Floats]:
         if weight is not None and step_weight is not None:  # returns are linear in the rewards
-            paid, tail = paid._replace(reward=paid.reward * step_weight), tail * weight if len(tail) else tail
+            paid = paid._replace(reward=paid.reward * step_weight)
+            tail = tail * weight if len(tail) else tail
         returns, first_visits, of_episodes = backend.kernels.sum_returns(
             paid, stop, tail, conventions.gamma_of_a_step(gamma), first_visit, backend.threads
         )
@@ -45,7 +46,8 @@ def _sum_returns(
     if adp is None:
         returns, first_visits, of_episodes = add_up(steps, NO_STOPS, NO_TAILS)
         return Sums(returns, first_visits, of_episodes.sum(keepdims=True), np.zeros(0))
-    completion, extrapolated = Completion(adp, steps), np.zeros(0)
+    completion = Completion(adp, steps)
+    extrapolated = np.zeros(0)
     returns, first_visits, of_episodes = add_up(steps, completion.stop, completion.reward_to_come())
     if adp.doubts.extrapolated is not None:
         unpaid = steps._replace(reward=np.zeros(len(steps.reward)))

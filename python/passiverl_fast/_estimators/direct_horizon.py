@@ -52,7 +52,8 @@ class CensoredMeans:
         self, visits: Visits, n_cohorts: int, gamma: float, silence_is_unclear: bool, backend: Backend
     ) -> None:
         cohort, returns, weight, watched, is_open = visits
-        self.counted, self.extrapolated = sums(cohort, weight, n_cohorts), np.zeros(n_cohorts)
+        self.counted = sums(cohort, weight, n_cohorts)
+        self.extrapolated = np.zeros(n_cohorts)
         self._censoring = None
         if is_open is not None and watched is not None:
             weight = np.ones(len(cohort)) if weight is None else weight
@@ -71,7 +72,8 @@ class CensoredMeans:
         if self._censoring is None or visits.watched is None or visits.is_open is None:
             return visits.returns
         strata = self._censoring.strata(visits.cohort, visits.watched, visits.is_open)
-        index, (scale, shift) = self._censoring.influence_index(strata, np.flatnonzero(visits.is_open)), self._influence
+        index = self._censoring.influence_index(strata, np.flatnonzero(visits.is_open))
+        scale, shift = self._influence
         return np.asarray(scale[index] * visits.returns + shift[index])
 
 
@@ -79,15 +81,17 @@ class DirectWithinHorizon:
     is_by_visit = True
 
     def __init__(self, log: Log, gamma: float, horizon: float, first_visit: bool, backend: Backend) -> None:
-        by_state, self._conventions = log.count_states(backend), log.conventions_of(backend)
-        conventions, self._n_states = self._conventions, len(by_state.states)
+        by_state = log.count_states(backend)
+        self._conventions = log.conventions_of(backend)
+        conventions = self._conventions
+        self._n_states = len(by_state.states)
         if conventions.has_durations and not isinstance(log, LogData):
             raise InputError("of a scan, only adp takes a {horizon} in a column of {time}; {from_table}")
-        self._horizon, self._first_visit, self._backend = Horizon.of(horizon, conventions), first_visit, backend
-        self._gamma, self._all_finished = (
-            gamma if conventions.has_durations else conventions.gamma_of_a_step(gamma),
-            by_state.all_finished,
-        )
+        self._horizon = Horizon.of(horizon, conventions)
+        self._first_visit = first_visit
+        self._backend = backend
+        self._gamma = gamma if conventions.has_durations else conventions.gamma_of_a_step(gamma)
+        self._all_finished = by_state.all_finished
         at_horizon = self._gamma**self._horizon.length * self._horizon.counts_arrivals
         self._at_horizon = np.asarray(at_horizon * conventions.is_arrival(by_state.states), np.float64)
         self._kept = self._visits(log.steps) if isinstance(log, LogData) else None
@@ -102,7 +106,8 @@ class DirectWithinHorizon:
 
     def _visits(self, steps: Steps) -> Visits:
         conventions, horizon, gamma, backend = self._conventions, self._horizon, self._gamma, self._backend
-        steps, step_gamma = conventions.discounted(steps, gamma), 1.0 if conventions.has_durations else gamma
+        steps = conventions.discounted(steps, gamma)
+        step_gamma = 1.0 if conventions.has_durations else gamma
         returns, watched = backend.kernels.horizon_returns(
             steps, horizon.length, step_gamma, self._at_horizon, backend.threads
         )
@@ -113,7 +118,8 @@ class DirectWithinHorizon:
         needed = horizon.length + (horizon.counts_arrivals and not conventions.has_durations)
         if conventions.has_durations:  # sums of durations that tie must not differ by rounding
             tick = 2.0 ** np.floor(np.log2(TIE * needed))
-            watched, needed = np.round(watched / tick) * tick, np.round(needed / tick) * tick
+            watched = np.round(watched / tick) * tick
+            needed = np.round(needed / tick) * tick
         is_open = steps.for_each_step(steps.last >= 0) & (watched < needed)
         # If nothing was watched longer, an open visit stays where it was last seen.
         if conventions.pays_time:
@@ -143,9 +149,11 @@ class DirectWithinHorizon:
         return join(a[0], b[0]), join(a[1], b[1])
 
     def of_visits(self, steps: Steps) -> OfVisits:
-        visits, means = self._kept or self._visits(steps), self._means
+        visits = self._kept or self._visits(steps)
+        means = self._means
         if self._first_visit:
-            number, rows = means.values[steps.state], self._first_rows(steps)
+            number = means.values[steps.state]
+            rows = self._first_rows(steps)
             number[rows] = means.pseudo_values(visits.take(rows))
         else:
             number = means.pseudo_values(visits)
@@ -154,7 +162,8 @@ class DirectWithinHorizon:
         return OfVisits(terms, visits.returns, float(lowest), float(highest))
 
     def of_starts(self, steps: Steps) -> OfVisits:
-        starts, means = self._starts(self._kept or self._visits(steps), steps), self.from_starts
+        starts = self._starts(self._kept or self._visits(steps), steps)
+        means = self.from_starts
         return OfVisits.of_starts(means.pseudo_values(starts), starts.returns, self.start_value, means.counted[0], None)
 
     def through_behaviour(self, of_starts: bool) -> float:

@@ -22,7 +22,9 @@ def _visits_and_arrivals(chain: Chain, start: Floats, states: Integers) -> tuple
 
 def explain(adp: Adp, starts: Floats, states: Integers) -> dict[str, Floats]:
     """Where over a tenth rests on what the log does not show, all is NaN."""
-    chain, counts, n = adp.chain, adp.counts, len(starts)
+    chain = adp.chain
+    counts = adp.counts
+    n = len(starts)
     columns = {name: np.full(n, np.nan) for name in ("reached", "expected_visits", "contribution", "removal")}
     if (start := start_shares(adp.reported.values, starts)) is None:
         return columns

@@ -81,8 +81,10 @@ def as_states(states: Any, width: int | None = None) -> Floats:
 
 def _padded(matrix: Any) -> Features:
     """A sparse matrix's rows, each as long as the longest."""
-    row, shape = owners(matrix.indptr), (matrix.shape[0], int(np.diff(matrix.indptr).max(initial=1)))
-    value, column = np.zeros(shape), np.zeros(shape, np.int32)
+    row = owners(matrix.indptr)
+    shape = (matrix.shape[0], int(np.diff(matrix.indptr).max(initial=1)))
+    value = np.zeros(shape)
+    column = np.zeros(shape, np.int32)
     place = np.arange(len(row)) - matrix.indptr[row]
     value[row, place], column[row, place] = matrix.data, matrix.indices
     return Features(value, column, matrix.shape[1])

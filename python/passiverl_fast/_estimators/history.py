@@ -42,14 +42,17 @@ def td_history(log: LogData, gamma: float, passes: int, updates: Floats) -> pl.D
 
 def direct_history(log: LogData, gamma: float, first_visit: bool, backend: Backend) -> pl.DataFrame:
     """`mean` is that of the state's returns so far. Cut-off returns are completed, as in the estimate."""
-    steps, kernels, tails = log.conventions.discounted(log.steps, gamma), backend.kernels, (NO_STOPS, NO_TAILS)
+    steps = log.conventions.discounted(log.steps, gamma)
+    kernels = backend.kernels
+    tails = (NO_STOPS, NO_TAILS)
     if not log.by_state.all_finished:
         completion = Completion(Adp.of(log, gamma, None, None, backend), steps)
         tails = completion.stop, completion.reward_to_come()
     returns, _, _ = kernels.returns(steps, *tails, log.conventions.gamma_of_a_step(gamma), backend.threads)
     rows = np.flatnonzero(kernels.first_visits(steps, backend.threads)) if first_visit else np.arange(len(returns))
     weight = np.ones(len(returns)) if (weights := steps.step_weights()) is None else weights
-    by_state, first = rows[np.argsort(steps.state[rows], kind="stable")], offsets_of(np.bincount(steps.state[rows]))
+    by_state = rows[np.argsort(steps.state[rows], kind="stable")]
+    first = offsets_of(np.bincount(steps.state[rows]))
     total, counted = (
         kernels.running_sums(first, each[by_state], False, backend.threads) for each in (returns * weight, weight)
     )

@@ -25,7 +25,8 @@ def coarse_renewal(adp: Adp) -> tuple[Renewal, int]:
     assert adp.horizon is not None
     most = min(max(WORK // (1 + adp.counts.n_outcomes), COARSEST_GRID), FINEST_GRID)
     steps = grid_steps(adp.chain, adp.horizon, max(most // 4, COARSEST_GRID), most)
-    renewal, open_steps = Renewal(adp.chain, adp.horizon, steps), adp.chain.open_steps
+    renewal = Renewal(adp.chain, adp.horizon, steps)
+    open_steps = adp.chain.open_steps
     cost = (renewal.n_moves + 2 * len(adp.values)) * (10 + min(steps, 1000) // 8)
     return renewal, cost + (
         0 if open_steps is None else 20 * open_steps.censoring.n_strata + adp.counts.n_outcomes // 2
@@ -55,7 +56,10 @@ def _by_group(steps: Steps, groups: Groups, column: Codes, number: Floats, n_col
 
 def _nudges(adp: Adp, dealing: Dealing, steps: Steps) -> dict[str, Floats]:
     """What each group adds to each state's rewards and to those of its endings; and, without a time, to the counts."""
-    backend, groups, counts, n = adp.chain.backend, dealing.groups(steps), adp.counts, len(adp.values)
+    backend = adp.chain.backend
+    groups = dealing.groups(steps)
+    counts = adp.counts
+    n = len(adp.values)
     endings = steps.offsets[1:][steps.last < 0] - 1
     on_ending = scattered(steps.reward[endings], endings, len(steps.state))
     nudges = {
@@ -72,15 +76,21 @@ class AdpInfluenceWithinHorizon:
     """The chain is solved again with each group's weight nudged, side by side."""
 
     def __init__(self, adp: Adp, renewal: Renewal, log: Log, dealing: Dealing) -> None:
-        self._adp, self._renewal, self._backend, n_states = adp, renewal, adp.chain.backend, len(adp.counts.states)
+        self._adp = adp
+        self._renewal = renewal
+        self._backend = adp.chain.backend
+        n_states = len(adp.counts.states)
         self.of_groups = np.zeros((0, n_states))
         if not dealing.size:
             return
         self._nudges = log.fold(self._backend, partial(_nudges, adp, dealing), add_each)
         if "counts" not in self._nudges:
             (self._steps,) = log.pieces(self._backend)
-            self._groups, self._outcome = dealing.groups(self._steps), _outcome_of_steps(adp.counts, self._steps)
-        own, n, state = renewal.by_state(adp.chain.outcomes.reward), len(adp.values), adp.counts.table.outcome_states()
+            self._groups = dealing.groups(self._steps)
+            self._outcome = _outcome_of_steps(adp.counts, self._steps)
+        own = renewal.by_state(adp.chain.outcomes.reward)
+        n = len(adp.values)
+        state = adp.counts.table.outcome_states()
         is_known = np.append(~adp.chain.is_unknown[:-1], np.ones(n - n_states, bool))
         nudges = self._nudges["paid"], self._nudges["arriving"], self._of_outcomes(state, np.ones(len(state)), n)
         paid, arriving, total = (base + nudge * is_known for base, nudge in zip(own, nudges, strict=True))
@@ -92,7 +102,8 @@ class AdpInfluenceWithinHorizon:
         if "counts" in self._nudges:
             entries = Entries(np.arange(len(amount), dtype=np.int32), column[: len(amount)], amount, n_columns)
             return self._backend.kernels.sparse_product(self._nudges["counts"], entries, self._backend.threads)
-        column, amount = building.gather(column, self._outcome), building.gather(amount, self._outcome)
+        column = building.gather(column, self._outcome)
+        amount = building.gather(amount, self._outcome)
         return _by_group(self._steps, self._groups, column, amount, n_columns, self._backend)
 
     @cached_property

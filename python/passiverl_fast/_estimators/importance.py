@@ -106,7 +106,8 @@ class WeightedMeans:
                 "the episodes are too long to be weighted toward a {policy}; use adp, or a smaller {gamma}"
             )
         least = min(int(lags.max(initial=0)), len(steps.state) // (10 * self.n_cohorts))
-        longest, (long, _) = np.full(self.n_cohorts, least, np.int32), steps.take(np.flatnonzero(lags > least))
+        longest = np.full(self.n_cohorts, least, np.int32)
+        long, _ = steps.take(np.flatnonzero(lags > least))
         left = long.for_each_step(long.offsets[1:]) - np.arange(len(long.state))
         np.maximum.at(longest, self._cohorts(long), np.minimum(left, self._most_lags).astype(np.int32))
         return longest
@@ -115,14 +116,14 @@ class WeightedMeans:
         adp, backend = self._adp, self._backend
         steps = adp.chain.conventions.discounted(steps, adp.chain.gamma)
         pair = building.find_pairs(adp.counts.table, steps.state, steps.actions())
-        ratio, completion, is_counted = (
-            building.gather(self._ratio, pair),
-            None,
-            np.full(len(pair), not self._of_starts),
-        )
+        ratio = building.gather(self._ratio, pair)
+        completion = None
+        is_counted = np.full(len(pair), not self._of_starts)
         if not adp.counts.by_state.all_finished:
-            completion, is_known = Completion(adp, steps), ~adp.chain.is_unknown[steps.state]
-            reward, ratio = steps.reward * is_known, np.where(is_known, ratio, 1.0)
+            completion = Completion(adp, steps)
+            is_known = ~adp.chain.is_unknown[steps.state]
+            reward = steps.reward * is_known
+            ratio = np.where(is_known, ratio, 1.0)
             reward[completion.rows] += completion.reward_to_come()[completion.episodes]
             steps = steps._replace(reward=reward)
         if self._of_starts:
@@ -136,11 +137,13 @@ class WeightedMeans:
         return Lags(piece.ratio, piece.cohort, share, self.first, self._most_lags)
 
     def _sums(self, steps: Steps) -> dict[str, Floats]:
-        piece, backend = self.piece(steps), self._backend
+        piece = self.piece(steps)
+        backend = self._backend
         is_first = piece.is_counted
         if not (self._of_starts or self._first_visit):
             is_first = backend.kernels.first_visits(steps, backend.threads)
-        lags, gamma = self._lags(piece, steps.step_weights()), self._adp.chain.step_gamma
+        lags = self._lags(piece, steps.step_weights())
+        gamma = self._adp.chain.step_gamma
         summed = backend.kernels.sum_by_lag(
             piece.steps, lags, gamma, is_first, steps.copies, self._reach, backend.threads
         )
@@ -156,7 +159,8 @@ class WeightedMeans:
         number[~np.isfinite(number)] = 0
         if piece.completion is None:
             return number, None
-        completion, zeros = piece.completion, np.zeros(len(per_reward))
+        completion = piece.completion
+        zeros = np.zeros(len(per_reward))
         tails = steps._replace(reward=sums(completion.rows, None, len(number)))
         lags = self._lags(piece, steps.step_weights())
         reliance = backend.kernels.weigh_by_lag(tails, lags, gamma, per_reward, zeros, zeros, backend.threads)
@@ -172,7 +176,9 @@ class ImportanceSampled:
             raise InputError(
                 "with a {policy}, only adp can allow for open waits in a column of {time}, and without intervals"
             )
-        self._log, self.adp, self.is_behaviour_counted = log, adp, behaviour is None
+        self._log = log
+        self.adp = adp
+        self.is_behaviour_counted = behaviour is None
         self.ratio = share_of(adp.target, behaviour_chances(adp.counts, behaviour))
         self.by_state = WeightedMeans(log, adp, self.ratio, first_visit, of_starts=False)
         values = self.by_state.values.copy()
@@ -193,11 +199,11 @@ class ImportanceSampled:
 
 
 def _action_terms(direct: ImportanceSampled, dealing: Dealing, steps: Steps) -> dict[str, Floats]:
-    adp, backend, groups = direct.adp, direct.adp.chain.backend, dealing.groups(steps)
-    pair, per_visit = (
-        building.find_pairs(adp.counts.table, steps.state, steps.actions()),
-        reciprocal(adp.counts.by_state.weight),
-    )
+    adp = direct.adp
+    backend = direct.adp.chain.backend
+    groups = dealing.groups(steps)
+    pair = building.find_pairs(adp.counts.table, steps.state, steps.actions())
+    per_visit = reciprocal(adp.counts.by_state.weight)
     owner = owners(adp.counts.table.first_pair)
     mean_ratio = sums(owner, direct.ratio * behaviour_chances(adp.counts, None), len(per_visit))
     worth = direct.ratio * (adp.finite_values[owner] + adp.advantages)
@@ -220,7 +226,8 @@ class ImportanceInfluence:
             self._of_actions = log.fold(self._chain.backend, partial(_action_terms, direct, dealing), add_each)
 
     def _of(self, means: WeightedMeans, steps: Steps) -> OfVisits:
-        piece, backend = means.piece(steps), self._chain.backend
+        piece = means.piece(steps)
+        backend = self._chain.backend
         number, moved = means.influence(piece, self._on_adp)
         no_tails = np.zeros(0, np.int64), np.zeros(0)
         returns, lowest, highest = backend.kernels.returns(
@@ -242,11 +249,9 @@ class ImportanceInfluence:
         """
         if self._of_actions is None:
             return 0.0
-        chain, adp, means = (
-            self._chain,
-            self._direct.adp,
-            self._direct.from_starts if of_starts else self._direct.by_state,
-        )
+        chain = self._chain
+        adp = self._direct.adp
+        means = self._direct.from_starts if of_starts else self._direct.by_state
         shares = start_shares(adp.reported.values, adp.counts.by_state.starts) if of_starts else None
 
         def by_cohort(of_states: Floats) -> Floats:
@@ -255,7 +260,8 @@ class ImportanceInfluence:
         moved = -by_cohort(self._on_adp.carried(self._of_actions["worth"]))
         # The weights also divide: a change k steps on scales all that is to come from there.
         moves = moves_of(chain.solvable(None, None), 1.0)
-        to_come, ratios = np.nan_to_num(means.to_come), np.ascontiguousarray(self._of_actions["ratio"].T)
+        to_come = np.nan_to_num(means.to_come)
+        ratios = np.ascontiguousarray(self._of_actions["ratio"].T)
         largest = abs(to_come).max() * abs(ratios).max()
         for lag in range(int(np.diff(means.first).max())):
             ahead = to_come[np.minimum(means.first[:-1] + lag, means.first[1:] - 1)]

@@ -98,7 +98,8 @@ class Candidates:
 
     def variance_of_gain(self, chance: Floats, values: Floats, visits: Floats) -> float:
         """By the chain itself. Unlike the scores' variance, it allows for the noise in the visits and the chances."""
-        pair, errors = owners(self.table.first_outcome), self._errors(values)
+        pair = owners(self.table.first_outcome)
+        errors = self._errors(values)
         probability = self.table.weight / self.weight[pair]
         errors -= sums(pair, probability * errors, len(chance))[pair]
         return float(
@@ -118,7 +119,8 @@ def _scores(
     steps, counts, backend = log.steps, adp.counts, adp.chain.backend
     rest, _ = _some_copies(steps, (1 if steps.copies is None else steps.copies) - held_out)
     scored, rows = _some_copies(steps, held_out)
-    by_state, scores = StateCounts.of(rest, log.labels, None), np.zeros((len(thresholds), len(scored.last)))
+    by_state = StateCounts.of(rest, log.labels, None)
+    scores = np.zeros((len(thresholds), len(scored.last)))
     variances = np.zeros(len(thresholds))
     if adp.chain.gamma == 1 and not by_state.last_steps.any():
         return scores, variances
@@ -130,7 +132,8 @@ def _scores(
     errors = TdErrors(adp.with_values(known), steps).errors[rows]
     own_pair = np.full(len(counts.table.action), len(table.action), np.int32)
     own_pair[building.find_pairs(counts.table, owners(table.first_pair), table.action)] = np.arange(len(table.action))
-    own_pair, per_count = own_pair[pair[rows]], by_state.starts.sum() / candidates.weight
+    own_pair = own_pair[pair[rows]]
+    per_count = by_state.starts.sum() / candidates.weight
     for k, (chance, values) in enumerate(candidates.each(thresholds)):
         if chance is not candidates.behaviour:
             visits = candidates.visits(chance)
@@ -143,9 +146,13 @@ def _scores(
 def improve(log: LogData, gamma: float, seed: int, backend: Backend) -> Improved:
     from scipy.special import stdtrit
 
-    steps, counts = log.steps, log.count(backend)
-    adp, table, n = Adp(counts, gamma, None, None, backend, tails=False), counts.table, counts.by_state.n_episodes
-    chance, is_real = behaviour_chances(counts, None), has_action(counts)
+    steps = log.steps
+    counts = log.count(backend)
+    adp = Adp(counts, gamma, None, None, backend, tails=False)
+    table = counts.table
+    n = counts.by_state.n_episodes
+    chance = behaviour_chances(counts, None)
+    is_real = has_action(counts)
     acts = np.isin(owners(table.first_pair), owners(table.first_pair)[is_real])
     unchanged = Improved(table, choices_with(table, chance * acts))
     most_tries = int(table.pair_sums(counts.sizes).max())

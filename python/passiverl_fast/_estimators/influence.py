@@ -28,7 +28,8 @@ class TdErrors:
     def __init__(self, adp: Adp, steps: Steps) -> None:
         chain, open_steps, backend = adp.chain, adp.chain.open_steps, adp.chain.backend
         steps = adp.counts.conventions.discounted(steps, chain.gamma)
-        self.strata, reweighting = None if open_steps is None else open_steps.strata(steps), None
+        self.strata = None if open_steps is None else open_steps.strata(steps)
+        reweighting = None
         if open_steps is not None and self.strata is not None:
             open_rows = steps.offsets[1:][steps.last == steps.n_states] - 1
             index = open_steps.censoring.influence_index(self.strata, open_rows)
@@ -44,15 +45,20 @@ class TdErrors:
             rows = np.flatnonzero(chain.windows.is_past(steps.state, steps.targets() == steps.n_states, steps.duration))
             state, index = steps.state[rows], reweighting.stratum[rows]
             window = chain.windows.length[state]
-            after, paid = chain.gamma**window * adp.values[chain.windows.tail[state]], steps.reward[rows]
+            after = chain.gamma**window * adp.values[chain.windows.tail[state]]
+            paid = steps.reward[rows]
             if reweighting.scales_reward:
-                after, paid = after + accrued(window, chain.gamma), 0 * paid
+                after = after + accrued(window, chain.gamma)
+                paid = 0 * paid
             errors[rows] = paid + reweighting.scale[index] * after + reweighting.shift[index] - values[state]
 
 
 def _sums_of_errors(adp: Adp, dealing: Dealing, unit: float, steps: Steps) -> dict[str, Floats]:
-    kernels, threads, groups = adp.chain.backend.kernels, adp.chain.backend.threads, dealing.groups(steps)
-    td, weight = TdErrors(adp, steps), steps.step_weights()
+    kernels = adp.chain.backend.kernels
+    threads = adp.chain.backend.threads
+    groups = dealing.groups(steps)
+    td = TdErrors(adp, steps)
+    weight = steps.step_weights()
     per_visit = np.zeros(len(adp.values))  # with a column for each tail too, which no step moves
     per_visit[: steps.n_states] = reciprocal(adp.counts.by_state.weight)
 
@@ -156,7 +162,8 @@ def through_completions(
         completion.is_by_stratum, np.int32(len(on_adp.adp.values)) + completion.stratum, completion.destination
     )
     factor = np.where(completion.is_by_stratum, 1.0, completion.discount)
-    lengths, backend = completion.rows + 1 - steps.offsets[completion.episodes], on_adp.adp.chain.backend
+    lengths = completion.rows + 1 - steps.offsets[completion.episodes]
+    backend = on_adp.adp.chain.backend
     entries = Entries(np.repeat(column, lengths), bins, reliance * np.repeat(factor, lengths), n_bins)
     return backend.kernels.sparse_product(on_adp.on_completions, entries, backend.threads)
 
@@ -170,17 +177,16 @@ class DirectInfluence:
         self.is_by_visit = on_adp.adp.counts.by_state.all_finished
 
     def _returns(self, steps: Steps) -> tuple[Floats, float, float, Completion | None]:
-        completion, backend = None if self.is_by_visit else Completion(self._on_adp.adp, steps), self._chain.backend
+        completion = None if self.is_by_visit else Completion(self._on_adp.adp, steps)
+        backend = self._chain.backend
         tails = (NO_STOPS, NO_TAILS) if completion is None else (completion.stop, completion.reward_to_come())
         return *backend.kernels.returns(steps, *tails, self._chain.step_gamma, backend.threads), completion
 
     def _moved(self, completion: Completion, steps: Steps, scale: Floats, bins: Codes, n_bins: int) -> Floats:
         cut_off, rows = steps.take(completion.episodes, completion.rows + 1)
-        unpaid, backend, weight = (
-            cut_off._replace(reward=np.zeros(len(cut_off.state))),
-            self._chain.backend,
-            cut_off.step_weights(),
-        )
+        unpaid = cut_off._replace(reward=np.zeros(len(cut_off.state)))
+        backend = self._chain.backend
+        weight = cut_off.step_weights()
         ones = np.ones(len(cut_off.last))
         reliance, _, _ = backend.kernels.returns(
             unpaid, cut_off.offsets[1:], ones, self._chain.step_gamma, backend.threads
@@ -189,13 +195,12 @@ class DirectInfluence:
         return through_completions(self._on_adp, completion, steps, reliance, bins[rows], n_bins)
 
     def of_visits(self, steps: Steps) -> OfVisits:
-        steps, values, backend = (
-            self._chain.conventions.discounted(steps, self._chain.gamma),
-            self._direct.reported.values,
-            self._chain.backend,
-        )
+        steps = self._chain.conventions.discounted(steps, self._chain.gamma)
+        values = self._direct.reported.values
+        backend = self._chain.backend
         returns, lowest, highest, completion = self._returns(steps)
-        centre, scale = np.nan_to_num(values), ~np.isnan(values) * reciprocal(self._direct.counted)
+        centre = np.nan_to_num(values)
+        scale = ~np.isnan(values) * reciprocal(self._direct.counted)
         is_counted = backend.kernels.first_visits(steps, backend.threads) if self._direct.first_visit else True
         if self._direct.first_visit:
             returns = np.where(is_counted, returns, centre[steps.state])
@@ -208,7 +213,8 @@ class DirectInfluence:
         steps, first = self._chain.conventions.discounted(steps, self._chain.gamma), steps.offsets[:-1]
         returns, _, _, completion = self._returns(steps)
         is_known = ~np.isnan(self._direct.reported.values)
-        total, counts = float(self._on_adp.adp.counts.by_state.starts[is_known].sum()), is_known[steps.state[first]]
+        total = float(self._on_adp.adp.counts.by_state.starts[is_known].sum())
+        counts = is_known[steps.state[first]]
         moved = None
         if completion is not None:
             moved = self._moved(completion, steps, sums(first, counts / total, len(returns)), 0 * steps.state, 1)

@@ -28,7 +28,8 @@ class OfVisits(NamedTuple):
     @classmethod
     def of_starts(cls, numbers: Floats, returns: Floats, mean: float, total: float, moved: Floats | None) -> OfVisits:
         """One term for each episode. Those whose number is NaN take no part, and `total` is the others' weight."""
-        n, known = len(numbers), np.where(np.isnan(numbers), mean, numbers)
+        n = len(numbers)
+        known = np.where(np.isnan(numbers), mean, numbers)
         terms = Terms(np.arange(n + 1), np.zeros(n, np.int32), known, np.array([mean]), np.array([1 / total]))
         return cls(terms, returns, float(returns.min()), float(returns.max()), moved)
 
@@ -59,7 +60,8 @@ def _summed(
     unit = _unit(lowest, highest)
 
     def moments(of: Terms) -> tuple[Floats, Integers, Integers, Floats]:
-        scaled, same = of._replace(scale=of.scale / unit), 1e-13 * unit + slack
+        scaled = of._replace(scale=of.scale / unit)
+        same = 1e-13 * unit + slack
         return backend.kernels.episode_moments(
             scaled, steps.copies, steps.weight, same, FEWEST_DIFFERING, backend.threads
         )
@@ -74,13 +76,15 @@ def _summed(
 
 
 def _add(slack: float, a: InfluenceSums, b: InfluenceSums) -> InfluenceSums:
-    lowest, highest = min(a.lowest, b.lowest), max(a.highest, b.highest)
+    lowest = min(a.lowest, b.lowest)
+    highest = max(a.highest, b.highest)
     unit = _unit(lowest, highest)
     powers = sum(each.powers * min(each.unit / unit, 1) ** np.array([[2], [3], [4]]) for each in (a, b))
     # Boyer and Moore's vote goes on between the two leaders.
     lead, other = (np.maximum(each.episodes - 2 * each.differing, 0) for each in (a, b))
     cancelled = np.minimum(lead, other) * (abs(a.commonest - b.commonest) > 1e-13 * unit + slack)
-    differing, commonest = a.differing + b.differing + cancelled, np.where(lead >= other, a.commonest, b.commonest)
+    differing = a.differing + b.differing + cancelled
+    commonest = np.where(lead >= other, a.commonest, b.commonest)
     return InfluenceSums(
         lowest, highest, np.asarray(powers), a.episodes + b.episodes, differing, commonest, a.of_groups + b.of_groups
     )

@@ -27,11 +27,15 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
         raise ValueError(
             f"{k:,} features are in use, and least squares takes at most {MAX_SOLVED_FEATURES:,}; give alpha"
         )
-    target, weight = steps.targets(), steps.step_weights()
+    target = steps.targets()
+    weight = steps.step_weights()
     is_first = np.zeros(len(target), bool)
     is_first[steps.offsets[:-1]] = True
     rows = np.flatnonzero(target != steps.n_states)
-    system, paid, carried, squares = np.zeros((k, k)), np.zeros(k), np.zeros(k), np.zeros(k)
+    system = np.zeros((k, k))
+    paid = np.zeros(k)
+    carried = np.zeros(k)
+    squares = np.zeros(k)
     size = 2**16 if sparse.issparse(matrix) and lam == 0 else max(1, 2**21 // k)
     for block in np.split(rows, range(size, len(rows), size)):
         trace = here = matrix[steps.state[block]]
@@ -51,7 +55,8 @@ def _fixed_point(steps: Steps, matrix: Any, gamma: float, lam: float, backend: B
     # Features may depend on each other, as tiles do, so take the smallest solution once they have one scale.
     scale = np.sqrt(squares)
     scale[scale == 0] = 1
-    system, paid = system / scale / scale[:, None], paid / scale
+    system = system / scale / scale[:, None]
+    paid = paid / scale
     weights = linalg.lstsq(system, paid, cond=1e-11, lapack_driver="gelsy")[0]
     if abs(system @ weights - paid).max() > 1e-6 * abs(paid).max():
         raise Diverged(

@@ -22,8 +22,10 @@ class Prediction(NamedTuple):
 
 def predict(adp: Adp, steps: Steps) -> Prediction:
     """From when watching stopped or, without a time, from the last row. A known next state is where the episode is."""
-    chain, episodes = adp.chain, np.flatnonzero(steps.last >= 0)
-    rows, following = steps.offsets[episodes + 1] - 1, steps.last[episodes]
+    chain = adp.chain
+    episodes = np.flatnonzero(steps.last >= 0)
+    rows = steps.offsets[episodes + 1] - 1
+    following = steps.last[episodes]
     is_open = following == steps.n_states
     state = np.where(is_open, steps.state[rows], following)
     waited = np.zeros(len(rows)) if steps.duration is None else steps.duration[rows]
@@ -32,7 +34,9 @@ def predict(adp: Adp, steps: Steps) -> Prediction:
 
     completion = Completion(adp, chain.conventions.discounted(steps, chain.gamma))
     since = chain.gamma**waited
-    value, extrapolated, past_window = completion.reward_to_come()[episodes], None, None
+    value = completion.reward_to_come()[episodes]
+    extrapolated = None
+    past_window = None
     if adp.doubts.extrapolated is not None:
         extrapolated = share_of(completion.extrapolated_to_come(trusting_silence=True)[episodes], since)
     if adp.doubts.past_window is not None:

@@ -75,7 +75,8 @@ def by_acting(
     max_steps: int | None,
     backend: Backend,
 ) -> Learned:
-    table, start = model.table, model.start_lottery()
+    table = model.table
+    start = model.start_lottery()
     if max_steps is None:
         refuse_endless(model, None, CUT_THEM_OFF, backend)
     settings = gamma, epsilon, episodes, seed, step_cap(max_steps), max_steps or PATIENCE[backend.name], backend.threads

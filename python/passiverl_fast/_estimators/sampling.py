@@ -77,7 +77,8 @@ def sample(
     def draw(step_limit: int) -> Any:
         return backend.kernels.sample(simulation, episodes, len(model.actions), step_limit, backend.threads)
 
-    most, unchecked = episodes * simulation.max_steps, UNCHECKED_STEPS[backend.name]
+    most = episodes * simulation.max_steps
+    unchecked = UNCHECKED_STEPS[backend.name]
     is_large = most > 2**22 and episodes * (max_steps or 2**10) > 2**22
     room = free_memory() // BYTES_PER_STEP if is_large else unchecked
     arrays = draw(room if most <= room else min(room, unchecked))

@@ -50,7 +50,8 @@ def before_learning(initial: Any) -> Learned:
             if not (isinstance(value, float | np.floating) and np.isnan(value))
         }
     named = encode("initial", list(initial) if isinstance(initial, Mapping) else []).complete("initial")
-    values, default = np.zeros(len(named)), 0.0
+    values = np.zeros(len(named))
+    default = 0.0
     if isinstance(initial, Mapping):
         values[named.codes] = checks.finite_numbers(
             "initial", list(initial.values()), lambda row: f"state {show(named.label(row))}"
@@ -89,7 +90,8 @@ def _refuse_initial_of_endings(values: Floats, given: Array, terminal: Array, st
 
 def initial_values(initial: Learned, states: Labels, terminal: Array) -> tuple[Floats, bool]:
     """For learners that start afresh over given states: their values, and whether first rewards replace them."""
-    codes, default = np.array([states.code(state) for state in initial.by_state.states], np.int32), initial.default
+    codes = np.array([states.code(state) for state in initial.by_state.states], np.int32)
+    default = initial.default
     values = scattered(initial.values, codes, len(states), 0.0 if isinstance(default, str) else default)
     _refuse_initial_of_endings(values, codes, terminal, states)
     values[terminal] = 0
@@ -151,8 +153,11 @@ def td(
 ) -> tuple[Learned, Floats]:
     """With `history`, also the kernel's record of the updates."""
     log.pieces(backend)  # a log with no order refuses here, before anything is read
-    by_state, conventions = log.count_states(backend), log.conventions_of(backend)
-    n_states, in_a_pass, new_code = len(by_state.states), by_state.closed_steps, None
+    by_state = log.count_states(backend)
+    conventions = log.conventions_of(backend)
+    n_states = len(by_state.states)
+    in_a_pass = by_state.closed_steps
+    new_code = None
     values = _default_values(log, n_states, earlier.default, backend)
     start = replace(earlier, by_state=by_state, values=values, updates=np.zeros(n_states, np.int64))
     if len(earlier.values):
@@ -164,7 +169,9 @@ def td(
         checks.room_for(200 * passes * int(in_a_pass.sum()), "the history")
 
     rule = TdRule(step_size(alpha, start.updates, in_a_pass, passes), conventions.gamma_of_a_step(gamma), lam, traces)
-    values, so_far, updates = start.values, start.updates, np.zeros(0)
+    values = start.values
+    so_far = start.updates
+    updates = np.zeros(0)
     # Without traces an update is a weighted mean, which cannot run away.
     limit = float(abs(values).max(initial=0)) if lam else np.inf
     # A log in memory is one piece, so the kernel can make all the passes.

@@ -50,7 +50,8 @@ def _of_start_states(
     of_starts: Callable[[Steps], OfVisits], values: Floats, mean: float, total: float, steps: Steps
 ) -> OfVisits:
     """What each episode's own first state does to a start value."""
-    first, returns = steps.offsets[:-1], of_starts(steps).returns
+    first = steps.offsets[:-1]
+    returns = of_starts(steps).returns
     returns = returns if len(returns) == len(first) else returns[first]
     return OfVisits.of_starts(values[steps.state[first]], returns, mean, total, None)
 
@@ -63,7 +64,8 @@ class Comparison:
         self._log, self._backend, self.question = log, backend, question
         self.adp = adp = question.adp(log, backend)
         self.direct = direct = question.direct(log, backend, adp)
-        by_state, n_steps = adp.counts.by_state, log.n_steps(backend)
+        by_state = adp.counts.by_state
+        n_steps = log.n_steps(backend)
         renewal, cost = coarse_renewal(adp) if question.horizon else (None, AdpInfluence.cost_of_a_group(adp, n_steps))
         self._dealing = dealing = Dealing.of(by_state, n_steps, cost)
         checks.room_for(
@@ -71,7 +73,8 @@ class Comparison:
         )
         if isinstance(direct, DirectWithinHorizon):
             assert renewal is not None
-            self._on_adp, self._on_direct = AdpInfluenceWithinHorizon(adp, renewal, log, dealing), direct
+            self._on_adp = AdpInfluenceWithinHorizon(adp, renewal, log, dealing)
+            self._on_direct = direct
         else:
             self._on_adp = on_adp = AdpInfluence(adp, log, dealing)
             self._on_direct = (
@@ -82,14 +85,15 @@ class Comparison:
 
         self._solver_error = adp.error_bound or 0.0
         self._sums = self._summed(self._on_direct.of_visits)
-        self._unit, self.episodes, self._varies = self._sums.unit, self._sums.episodes, _varies_enough(self._sums)
+        self._unit = self._sums.unit
+        self.episodes = self._sums.episodes
+        self._varies = _varies_enough(self._sums)
         self._direct_groups = self._sums.of_groups + self._on_direct.through_behaviour(of_starts=False)
-        self._effective, self._is_direct_sound = self.episodes.astype(np.float64), self.episodes >= FEWEST_EPISODES
+        self._effective = self.episodes.astype(np.float64)
+        self._is_direct_sound = self.episodes >= FEWEST_EPISODES
         if isinstance(direct, ImportanceSampled):
-            self._effective, self._is_direct_sound = (
-                direct.by_state.effective_episodes,
-                _has_enough_weight(direct.by_state),
-            )
+            self._effective = direct.by_state.effective_episodes
+            self._is_direct_sound = _has_enough_weight(direct.by_state)
 
     def _summed(self, of_steps: Callable[[Steps], OfVisits]) -> InfluenceSums:
         slack = 0 if self._on_direct.is_by_visit else 2 * self._solver_error
@@ -102,7 +106,8 @@ class Comparison:
 
     def _of_groups(self, of_groups: Floats, episodes: Integers) -> Moments:
         second, third, fourth = self._backend.kernels.power_sums(of_groups, 1 / self._unit, self._backend.threads)
-        total, n_groups = max(self._dealing.n_episodes, 1), max(self._dealing.size, 1)
+        total = max(self._dealing.n_episodes, 1)
+        n_groups = max(self._dealing.size, 1)
         visiting = n_groups * (1 - (1 - episodes / total) ** (total / n_groups))
         return Moments(second, third, fourth, np.maximum(visiting, 2.0))
 
@@ -123,16 +128,19 @@ class Comparison:
     @cached_property
     def _model_variance(self) -> Floats:
         """Of a mean of one return from each episode, if the state holds all that matters."""
-        episodes, variance = np.maximum(self._effective, 1), self._on_adp.return_variance(self._unit)
+        episodes = np.maximum(self._effective, 1)
+        variance = self._on_adp.return_variance(self._unit)
         if variance is not None:
             return np.asarray(variance / episodes)
 
         # Otherwise the returns' own variance is scaled as a chance's would be, had their mean been ADP's.
         def room(values: Floats) -> Floats:
-            below, above = (values - self._sums.lowest) / self._unit, (self._sums.highest - values) / self._unit
+            below = (values - self._sums.lowest) / self._unit
+            above = (self._sums.highest - values) / self._unit
             return np.maximum(np.nan_to_num(below * above), 0)
 
-        at_adp, at_direct = room(self.adp.reported.values), room(self.direct.reported.values)
+        at_adp = room(self.adp.reported.values)
+        at_direct = room(self.direct.reported.values)
         return np.divide(
             at_adp * self._direct_moments.variance, at_direct, out=at_adp / episodes, where=at_direct > 1e-12
         )
@@ -144,13 +152,16 @@ class Comparison:
         return (lowest, highest) if self.adp.target is None or (lowest, highest) == (0, 1) else (-np.inf, np.inf)
 
     def _limits(self, estimate: Reported, can_tell: Flags, moments: Moments, variance: Floats, level: float) -> Limits:
-        values, error = estimate.values, self._unit * np.sqrt(variance)
+        values = estimate.values
+        error = self._unit * np.sqrt(variance)
         can_tell = can_tell & (estimate.extrapolated <= MAX_EXTRAPOLATED_FOR_INTERVAL) & (moments.second > ROUNDING**2)
         if estimate.past_window is not None:  # what lies past a window may be off by its own size
             is_slight = estimate.past_window <= MAX_EXTRAPOLATED_FOR_INTERVAL
             can_tell &= is_slight | (estimate.past_window * abs(values) <= error / 2)
-        rows, (low, high) = np.flatnonzero(can_tell & np.isfinite(values)), np.full((2, len(values)), np.nan)
-        lowest, highest = np.minimum(self._possible[0], values[rows]), np.maximum(self._possible[1], values[rows])
+        rows = np.flatnonzero(can_tell & np.isfinite(values))
+        low, high = np.full((2, len(values)), np.nan)
+        lowest = np.minimum(self._possible[0], values[rows])
+        highest = np.maximum(self._possible[1], values[rows])
         for limit, margin in zip((low, high), moments.take(rows).margins(level), strict=True):
             limit[rows] = np.clip(values[rows] + margin * error[rows], lowest, highest)
         return low, high
@@ -172,19 +183,23 @@ class Comparison:
         )
 
     def start_limits(self, of_adp: bool, level: float) -> tuple[float, float]:
-        estimator, starts = self.adp if of_adp else self.direct, self.adp.counts.by_state.starts
+        estimator = self.adp if of_adp else self.direct
+        starts = self.adp.counts.by_state.starts
         value, reported = estimator.start_value, estimator.reported
         if not np.isfinite(value) or (of_adp and self.disagree[starts > 0].any()):
             return np.nan, np.nan
-        extrapolated, of_starts = float(np.average(reported.extrapolated, weights=starts)), self._on_direct.of_starts
+        extrapolated = float(np.average(reported.extrapolated, weights=starts))
+        of_starts = self._on_direct.of_starts
         if of_adp and (shares := start_shares(reported.values, starts)) is not None:
             sums = self._summed(
                 partial(_of_start_states, of_starts, reported.values, value, float(starts[shares > 0].sum()))
             )
             moved = (self._on_adp.of_groups * shares).sum(axis=1, keepdims=True)
         else:
-            sums, moved = self._summed(of_starts), np.asarray(self._on_direct.through_behaviour(of_starts=True))
-        is_by_episode, can_tell = self._on_direct.is_by_visit and not of_adp, _varies_enough(sums)
+            sums = self._summed(of_starts)
+            moved = np.asarray(self._on_direct.through_behaviour(of_starts=True))
+        is_by_episode = self._on_direct.is_by_visit and not of_adp
+        can_tell = _varies_enough(sums)
         moments = self._of_episodes(sums) if is_by_episode else self._of_groups(sums.of_groups + moved, sums.episodes)
         if isinstance(estimator, ImportanceSampled):
             can_tell &= _has_enough_weight(estimator.from_starts)
@@ -209,16 +224,16 @@ class Comparison:
     @cached_property
     def disagree(self) -> Flags:
         """Student's test of the difference, with Bonferroni's allowance for the number of states."""
-        values, visits = (
-            np.where(self._has_both, self.adp.reported.values, 0),
-            np.maximum(self.adp.counts.by_state.visits, 1),
-        )
+        values = np.where(self._has_both, self.adp.reported.values, 0)
+        visits = np.maximum(self.adp.counts.by_state.visits, 1)
         gap = (abs(self.direct.reported.values - values) - GRID_ERROR * self.adp.is_on_grid * abs(values)) / self._unit
         of_gap = self._of_groups(self._direct_groups - self._on_adp.of_groups, self.episodes)
         # A state's own episodes may have missed a rare outcome that the model knows of, so take the model's word too.
         # Repeat visits share the end of their return, which counts for up to twice the variance of one.
         repeats = 1 if self.question.horizon or self.question.first_visit else 2 - self.episodes / visits
-        by_model = self._model_variance * repeats - self._adp_moments.variance
+        # ADP's variance is itself noisy where episodes share groups, and too much of it would leave nothing.
+        at_least = max(1 - 2 * self._dealing.noise_of_a_variance, 0)
+        by_model = self._model_variance * repeats - at_least * self._adp_moments.variance
         rounding = ROUNDING * (100 + self._log.n_steps(self._backend)) + self._solver_error / self._unit
         error = np.sqrt(np.maximum(of_gap.variance, by_model)) + rounding
         chance = 1 - FALSE_ALARM_RATE / 2 / max(int(self._has_both.sum()), 1)

@@ -31,7 +31,8 @@ def _column(values: Any) -> Column:
 
 def batch_of(**columns: Any) -> Batch:
     """Lists, arrays or series of one length."""
-    origin, read = Origin(), {}
+    origin = Origin()
+    read = {}
     for name, values in columns.items():
         if hasattr(values, "iloc"):
             frame = ForeignFrame(values.to_frame(name))

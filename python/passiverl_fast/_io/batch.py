@@ -120,7 +120,8 @@ class Batch:
 
     def labels(self, name: str, *, allow_missing: bool = False) -> tuple[Array, Array | None]:
         """(values, None) for typed integers; otherwise (distinct labels, int32 codes with -1 for missing)."""
-        column, from_text = self._columns[name], self.from_text(name)
+        column = self._columns[name]
+        from_text = self.from_text(name)
         if not from_text and _is_plain_integers(column):
             return to_array(pl.Series(column)), None
         with self._checking(name):

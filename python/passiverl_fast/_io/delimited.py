@@ -23,7 +23,8 @@ Schema = dict[str, pl.DataType]
 
 class DelimitedFile:
     def __init__(self, file: File, sought: Sought) -> None:
-        self._file, self._dialect = file, find_dialect(file.head(), sought)
+        self._file = file
+        self._dialect = find_dialect(file.head(), sought)
         self.names, sample = self._dialect.names, self._dialect.sample
         if not self.names:
             raise ValueError(f"{file.name}: the file is empty")
@@ -98,7 +99,8 @@ class DelimitedFile:
 
     def _parse_irregular(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, Array]:
         """The same for a block with loose quoting or rows of other lengths, or an error that names the row."""
-        separator, width = self._dialect.separator, len(self.names)
+        separator = self._dialect.separator
+        width = len(self.names)
         text = block.decode().partition("\n")[2].replace("\r\r\n", "\r\n")
         if '" ' in text:  # The csv module allows no spaces after a closing quote.
             text = re.sub(f'((?:^|[{re.escape(separator)}\r\n]) *"(?:[^"]++|"")*+") *', r"\1", text)

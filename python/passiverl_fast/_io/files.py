@@ -109,5 +109,6 @@ class File:
 
 def count_byte(block: bytes, byte: str) -> int:
     """`block.count(byte)`, several times as fast."""
-    data, step = np.frombuffer(block, dtype=np.uint8), 1 << 18
+    data = np.frombuffer(block, dtype=np.uint8)
+    step = 1 << 18
     return sum(int(np.count_nonzero(data[start : start + step] == ord(byte))) for start in range(0, len(data), step))

@@ -124,7 +124,8 @@ class ForeignFrame:
         series = self._frame.iloc[:, index]
         if getattr(series.dtype, "ordered", False):
             self.origin.notation(name).categories = tuple(series.dtype.categories.tolist())
-        column, zone = _from_pandas(series), getattr(series.dtype, "tz", None)
+        column = _from_pandas(series)
+        zone = getattr(series.dtype, "tz", None)
         if zone is None or isinstance(column, np.ndarray):
             return column
         self.origin.notation(name).offset = zone.utcoffset(None)  # None unless it is fixed
@@ -136,7 +137,8 @@ def _from_pandas(series: Any) -> Column:
     """Polars' own conversion needs pyarrow for all but NumPy types, and refuses mixed objects."""
     dtype = series.dtype
     if dtype.name == "category":
-        labels, codes = _from_pandas(dtype.categories.to_series()), series.cat.codes.to_numpy().astype(np.int64)
+        labels = _from_pandas(dtype.categories.to_series())
+        codes = series.cat.codes.to_numpy().astype(np.int64)
         if isinstance(labels, pl.Series):
             labels = labels.cast(pl.Enum(labels)) if labels.dtype == pl.String else labels
             return labels.gather(pl.Series(codes).replace(-1, None))

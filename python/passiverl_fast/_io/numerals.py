@@ -30,7 +30,8 @@ def is_number(texts: pl.Series) -> pl.Series:
 
 def decimal_marks_shown(texts: pl.Series) -> list[str]:
     """The marks that some text needs in order to be a number, in order of appearance."""
-    point, comma = _fits(texts, "."), _fits(texts, ",")
+    point = _fits(texts, ".")
+    comma = _fits(texts, ",")
     needed = {".": (point & ~comma).arg_true(), ",": (comma & ~point).arg_true()}
     return sorted((mark for mark, rows in needed.items() if len(rows)), key=lambda mark: needed[mark][0])
 

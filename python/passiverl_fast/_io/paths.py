@@ -44,7 +44,8 @@ class PathReader(TableReader):
             so_far += len(piece)
 
     def _steps(self, batch: Batch, first_number: int) -> Batch:
-        steps, endings = self._listed(batch), self._paths.endings
+        steps = self._listed(batch)
+        endings = self._paths.endings
         if endings:
             ways = [
                 pl.DataFrame({"way": way, "row": np.arange(len(batch)), STATE: label, COUNT: batch.counts(column)})
@@ -66,8 +67,10 @@ class PathReader(TableReader):
         else:
             lists = _as_lists(batch.column(names[0]), self._paths.separator)
         steps = pl.DataFrame({"row": np.arange(len(batch)), STATE: lists}).explode(STATE, empty_as_null=True)
-        row, states = steps["row"].to_numpy(), as_text(steps[STATE])
-        is_filled, is_first = states.is_not_null().to_numpy(), np.diff(row, prepend=-1) > 0
+        row = steps["row"].to_numpy()
+        states = as_text(steps[STATE])
+        is_filled = states.is_not_null().to_numpy()
+        is_first = np.diff(row, prepend=-1) > 0
         is_gap = np.where(is_first, ~is_filled, is_filled & ~np.roll(is_filled, 1))
         if is_gap.any():
             where = batch.where(int(row[is_gap.argmax()]))

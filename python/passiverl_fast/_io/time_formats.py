@@ -26,7 +26,8 @@ def by_pattern(texts: pl.Series, pattern: str) -> pl.Series:
         ("%d", "01", "dejFDxcs+UWV"),
     ):
         if not re.search(f"%[-_0]?[{re.escape(stands_for)}]", pattern):
-            texts, pattern = texts + f" {filler}", f"{pattern} {field}"
+            texts = texts + f" {filler}"
+            pattern = f"{pattern} {field}"
     # Python's %f is the digits after the point, which Polars spells with the point.
     pattern = pattern.replace(".%f", "%.f").replace("%z", "%#z")
     return texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
@@ -50,7 +51,8 @@ def as_compact_dates(integers: pl.Series, notation: Notation) -> pl.Series:
     """Dates if all read as YYYYMMDD, with or without a time, and otherwise the integers. Batches must agree."""
     if integers.is_empty():
         return integers
-    digits, dates = len(str(integers[0])), None
+    digits = len(str(integers[0]))
+    dates = None
     has_year = (integers // 10 ** (digits - 4)).is_between(1800, 2199) if digits in (6, 8, 12, 14) else None
     if has_year is not None and has_year[0]:
         dates = by_pattern(as_text(integers), "%Y%m%d%H%M%S"[: digits - 2])

@@ -85,9 +85,11 @@ def _apply(texts: pl.Series, form: str, *, day_first: bool) -> pl.Series:
     first, second = ("%d", "%m") if day_first else ("%m", "%d")
     form = form.replace(_FIRST, first).replace(_SECOND, second)
     if not _has_year(form):
-        texts, form = "1970-01-01 " + texts, "%Y-%m-%d " + form
+        texts = "1970-01-01 " + texts
+        form = "%Y-%m-%d " + form
     elif not re.search("%[dju]", form):
-        texts, form = texts + " 01", form + " %d"
+        texts = texts + " 01"
+        form = form + " %d"
     times = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
     # %Y would also take the 24 of 3/4/24.
     return times.set(times < datetime(1000, 1, 1), None)
@@ -99,7 +101,8 @@ def _read_both_ways(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     pending = pl.int_range(len(texts), eager=True)
     kinds: set[str] = set()
     while len(pending):
-        row, rest = pending[0], texts if len(pending) == len(texts) else texts.gather(pending)
+        row = pending[0]
+        rest = texts if len(pending) == len(texts) else texts.gather(pending)
         if (form := _format_of(rest[0])) is None:
             raise CellError(row, _NOT_A_TIME)
         if f"{_FIRST}-{_SECOND}-%y" in form:
@@ -116,7 +119,8 @@ def _read_both_ways(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         if rest is texts:
             by_day, by_month = days, months
         else:
-            by_day, by_month = by_day.clone().scatter(pending, days), by_month.clone().scatter(pending, months)
+            by_day = by_day.clone().scatter(pending, days)
+            by_month = by_month.clone().scatter(pending, months)
         pending = pending.filter(failed)
     return by_day, by_month
 

@@ -40,7 +40,8 @@ class Sheet:
         is_filled = (
             pl.DataFrame(list(map(as_text, frame))).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         )
-        self._frame, self._rows = frame.filter(is_filled), at + 2 + np.flatnonzero(is_filled)
+        self._frame = frame.filter(is_filled)
+        self._rows = at + 2 + np.flatnonzero(is_filled)
 
     def pieces(self, requests: Mapping[str, Request], rows: int | None) -> Iterator[Batch]:
         columns = {name: self._frame.to_series(each.index) for name, each in requests.items()}

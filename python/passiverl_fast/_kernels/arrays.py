@@ -173,7 +173,8 @@ class Table(NamedTuple):
     @classmethod
     def lottery(cls, states: Codes, chances: Floats) -> Self:
         """A distribution over states, as a table of one pair."""
-        one, size = np.array([0, 1], np.int32), np.array([0, len(states)], np.int32)
+        one = np.array([0, 1], np.int32)
+        size = np.array([0, len(states)], np.int32)
         return cls(one, one[:1], size, states, chances, np.zeros(len(states)))
 
 

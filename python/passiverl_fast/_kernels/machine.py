@@ -17,7 +17,8 @@ def _control_groups(controller: str) -> Iterator[Path]:
     for line in MEMBERSHIPS.read_text().splitlines() if MEMBERSHIPS.exists() else ():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            root, group = CONTROL_GROUPS / (controllers and controller), PurePosixPath(name.lstrip("/"))
+            root = CONTROL_GROUPS / (controllers and controller)
+            group = PurePosixPath(name.lstrip("/"))
             yield from (root / folder for folder in (group, *group.parents))
 
 
@@ -47,7 +48,8 @@ def free_memory() -> int:
     import psutil
 
     process = psutil.Process()
-    used, room = process.memory_info(), [int(psutil.virtual_memory().available)]
+    used = process.memory_info()
+    room = [int(psutil.virtual_memory().available)]
     if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(cap - used.vms)
     for folder in _control_groups("memory"):

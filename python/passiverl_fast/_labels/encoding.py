@@ -175,7 +175,8 @@ def from_distinct(distinct: Array, codes: Codes | None, categories: tuple[Label,
 
 def _joint_codes(parts: Sequence[Coded]) -> tuple[Codes, int]:
     """Codes for the combinations that occur, in the order of the parts' codes, and how many there are."""
-    codes, n = parts[0].codes.astype(np.int32, copy=False), len(parts[0].labels)
+    codes = parts[0].codes.astype(np.int32, copy=False)
+    n = len(parts[0].labels)
     for part in parts[1:]:
         size = len(part.labels) + 1
         keys: Array = codes.astype(np.int32 if (n + 1) * size < 2**31 else np.int64)

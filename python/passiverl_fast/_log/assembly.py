@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 def _without_unused(state: Coded, final: Codes) -> tuple[Coded, Codes]:
     used = building.histogram(state.codes, len(state.labels)) > 0
     used[final[final != MISSING]] = True
-    labels, new_code = state.labels.take(np.flatnonzero(used)), (np.cumsum(used) - 1).astype(np.int32)
+    labels = state.labels.take(np.flatnonzero(used))
+    new_code = (np.cumsum(used) - 1).astype(np.int32)
     return Coded(labels, state.codes).recoded(labels, new_code), building.look_up(new_code, final)
 
 
@@ -84,7 +85,8 @@ def _lay_out(rows: Rows, n_rows: int, flagged: Flags | None) -> Layout:
 
 
 def _conventions(rows: Rows, rewards: Floats, has_flags: bool) -> Conventions:
-    has_durations, pays_time = isinstance(rows.time, Clock), isinstance(rows.reward, Elapsed)
+    has_durations = isinstance(rows.time, Clock)
+    pays_time = isinstance(rows.reward, Elapsed)
     listed = [role for role in ("finished", "stop_at") if not isinstance(getattr(rows, role), str | None)]
     has_arrivals = bool(listed) and rows.next_state is None
     # What is paid on every row is paid for a period, and an ending at the horizon begins none within it.

@@ -40,7 +40,9 @@ class StateCounts:
         def histogram(codes: Codes, size: int, copies: Integers | None) -> Integers:
             return building.histogram(codes, size) if copies is None else sums(codes, copies, size).astype(np.int64)
 
-        n, copies, first = len(states), steps.copies, building.gather(steps.state, steps.offsets[:-1])
+        n = len(states)
+        copies = steps.copies
+        first = building.gather(steps.state, steps.offsets[:-1])
         if visits is None or copies is not None:
             visits = histogram(steps.state, n, None if copies is None else steps.for_each_step(copies))
         by_target = histogram(steps.last + np.int32(n + 1), 2 * n + 2, copies)
@@ -50,7 +52,8 @@ class StateCounts:
         weight: Array = frozen(visits)
         starts: Array = histogram(first, n, copies)
         if steps.weight is not None:
-            weight, starts = sums(steps.state, steps.step_weights(), n), sums(first, steps.episode_weights(), n)
+            weight = sums(steps.state, steps.step_weights(), n)
+            starts = sums(first, steps.episode_weights(), n)
         return cls(states, visits, open_steps, by_target[n:0:-1], by_target[n + 1 : -1], last_steps, weight, starts)
 
     @classmethod
@@ -145,8 +148,10 @@ class Counts:
     def outcomes(self, states: Labels, new_state: Codes, new_action: Codes, with_sizes: bool) -> Outcomes:
         """Under new codes."""
         table = self.table
-        state, action = new_state[table.outcome_states()], new_action[table.action][owners(table.first_outcome)]
-        target, size = retarget(table.target, new_state, len(states)), self.sizes if with_sizes else None
+        state = new_state[table.outcome_states()]
+        action = new_action[table.action][owners(table.first_outcome)]
+        target = retarget(table.target, new_state, len(states))
+        size = self.sizes if with_sizes else None
         return Outcomes(state, action, target, table.weight, table.reward, self.duration, size)
 
 

@@ -146,5 +146,6 @@ def in_turn(steps: Steps, call: str) -> Steps:
 
 
 def recode_states(steps: Steps, new_code: Codes, n_states: int) -> Steps:
-    state, last = building.look_up(new_code, steps.state), retarget(steps.last, new_code, n_states)
+    state = building.look_up(new_code, steps.state)
+    last = retarget(steps.last, new_code, n_states)
     return steps._replace(state=state, last=last, n_states=n_states)

@@ -22,7 +22,8 @@ SAY_WHICH_FINISHED = (
 
 def finished_by_flags(rows: Rows, layout: Layout, flagged: Flags) -> Flags:
     last = layout.last_steps()
-    flagged, last_rows = layout.arrange(flagged), last if layout.rows is None else layout.rows[last]
+    flagged = layout.arrange(flagged)
+    last_rows = last if layout.rows is None else layout.rows[last]
     at_end = flagged[last]
     if np.count_nonzero(at_end) != np.count_nonzero(flagged):
         step = np.setdiff1d(np.flatnonzero(flagged), last)[0]
@@ -57,7 +58,8 @@ def without_final_repeats(rows: Rows, layout: Layout) -> Layout:
     """Ends each episode at the first of the final repeats of a label in `finished`, so that it is paid once."""
     looked_at = rows.looked_at("a reward for each state")
     named = place_among(looked_at.labels, rows.match("finished", looked_at.labels))[layout.arrange(looked_at.codes)]
-    runs, last = building.run_offsets(named), layout.last_steps()
+    runs = building.run_offsets(named)
+    last = layout.last_steps()
     first = np.maximum(runs[np.searchsorted(runs, last, "right") - 1], layout.offsets[:-1])
     stops = np.zeros(len(named), bool)
     stops[first] = named[last] >= 0

@@ -26,16 +26,24 @@ class Dealing(NamedTuple):
     @classmethod
     def of(cls, by_state: StateCounts, n_steps: int, cost_of_a_group: int) -> Self:
         """As many groups as modest work allows. With fewer, the intervals are as honest but a little wider."""
-        counted_steps, most_members = int(by_state.visits.sum()), MOST_DEALT_STEPS
+        counted_steps = int(by_state.visits.sum())
+        most_members = MOST_DEALT_STEPS
         if counted_steps > max(n_steps, MOST_DEALT_STEPS):
-            counted_steps, most_members = n_steps, max(FEWEST_MEMBERS, MOST_DEALT_STEPS // n_steps)
+            counted_steps = n_steps
+            most_members = max(FEWEST_MEMBERS, MOST_DEALT_STEPS // n_steps)
         work = (WORK if by_state.all_finished else WORK_IF_OPEN) + counted_steps // 4
         size = min(max(work // max(cost_of_a_group, 1) // 16 * 16, FEWEST_GROUPS), MOST_GROUPS, by_state.n_episodes)
         return cls(size, by_state.n_episodes, most_members)
 
+    @property
+    def noise_of_a_variance(self) -> float:
+        """The relative standard error that the dealing adds to one."""
+        return (2 / self.size - 2 / self.n_episodes) ** 0.5 if self.size else 0.0
+
     def groups(self, steps: Steps) -> Groups:
         members = None if steps.copies is None else np.minimum(steps.copies, self.most_members)
-        first, n = steps.episodes_before, len(steps.last) if members is None else int(members.sum())
+        first = steps.episodes_before
+        n = len(steps.last) if members is None else int(members.sum())
         bits = np.random.PCG64(0)
         if first + n <= self.n_episodes < 16 * self.size:  # equal sizes matter only where groups are small
             drawn = np.zeros(n, np.uint64)

@@ -74,7 +74,9 @@ def recorded_columns(
     rows = []
     for episode in range(episodes):
         observation, _ = env.reset(seed=int(seed) if episode == 0 and seed is not None else None)
-        state, steps, is_over = as_state(observation), 0, False
+        state = as_state(observation)
+        steps = 0
+        is_over = False
         while not is_over:
             action = act(observation, state, steps)
             observation, reward, terminated, truncated, _ = env.step(action)

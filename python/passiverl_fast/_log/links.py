@@ -21,7 +21,8 @@ def _check_links(rows: Rows, layout: Layout, broken: Integers, state_at: Any, ne
     is_last[1:][layout.last_steps()] = True
     if not (allowed := is_last[1:][broken]).all():
         step = broken[allowed.argmin()]
-        row, before = layout.row(step + 1), layout.row(step)
+        row = layout.row(step + 1)
+        before = layout.row(step)
         raise ValueError(
             f"{rows.where(row)} starts in the state {show(state_at(row))},"
             f" but the step before it ({rows.where(before)})"
@@ -35,7 +36,8 @@ def link_labels(rows: Rows, layout: Layout) -> tuple[Coded, Codes]:
     last = layout.last_steps()
     if rows.next_state is None:
         return state, np.full(len(last), MISSING, np.int32)
-    here, there = as_integers(rows.state), as_integers(rows.next_state)
+    here = as_integers(rows.state)
+    there = as_integers(rows.next_state)
     if here is not None and there is not None and here.dtype == there.dtype:
         # Plain integers can be compared as they are, and then only the last of each episode needs a code.
         ahead = layout.arrange(there)
@@ -58,8 +60,10 @@ def link_labels(rows: Rows, layout: Layout) -> tuple[Coded, Codes]:
 
 def link_points(rows: Rows, layout: Layout) -> tuple[Points, Coded, Codes]:
     """Every step has a state of its own, and so has the end of every episode."""
-    vectors, last = np.array(layout.arrange(rows.state.vectors)), layout.last_steps()
-    n_steps, final = len(vectors), np.full(len(last), MISSING, np.int32)
+    vectors = np.array(layout.arrange(rows.state.vectors))
+    last = layout.last_steps()
+    n_steps = len(vectors)
+    final = np.full(len(last), MISSING, np.int32)
     if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
         step = is_finite.argmin()
         raise ValueError(

@@ -76,7 +76,8 @@ class Naming(NamedTuple):
                 )
 
     def _check_case(self, states: Labels, actions: Labels) -> None:
-        twins, named = case_twins(states), {caseless(text) for text in self._named_texts}
+        twins = case_twins(states)
+        named = {caseless(text) for text in self._named_texts}
         message = "{} differ only in letter case; " + SAY_WHETHER_CASE_COUNTS
         for group in twins:
             if caseless(group[0]) in named:

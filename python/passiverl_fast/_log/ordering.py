@@ -98,7 +98,8 @@ def _direction(layout: Layout, order: Sequence[Array]) -> Direction:
 
 def in_order(layout: Layout, order: Sequence[Array]) -> tuple[Layout, Direction]:
     """Sorts each episode. Ties keep their order, unless the source lists the newest rows first."""
-    direction, offsets = _direction(layout, order) if order else Direction(), layout.offsets
+    direction = _direction(layout, order) if order else Direction()
+    offsets = layout.offsets
     if not direction.falls:
         return layout, direction
     steps = np.arange(offsets[-1])

@@ -110,7 +110,8 @@ class LogSchema:
     @classmethod
     def find(cls, table: TableReader, roles: LogRoles) -> Self:
         reward: Any = roles.get("reward")
-        time, ignore_case = roles.get("time"), roles.get("ignore_case")
+        time = roles.get("time")
+        ignore_case = roles.get("ignore_case")
         if time is None and not isinstance(reward, Elapsed):
             time = table.find(table.defaults["time"]) if "time" in table.defaults else None
         checks.instance("ignore_case", False if ignore_case is None else ignore_case, bool, "True, False or None")

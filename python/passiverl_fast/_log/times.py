@@ -66,7 +66,8 @@ class TimeRoles(NamedTuple):
                     raise InputError(
                         f"{{{name}}} is {{}}, but {{elapsed}} sets it to {{}}", checks.show(role), checks.show(implied)
                     )
-            time, unit = reward.column if time is None else time, reward.unit or unit
+            time = reward.column if time is None else time
+            unit = reward.unit or unit
             until = until if reward.until is None else reward.until
         check_unit(unit)
         if time is None or time is False or isinstance(time, Real):
@@ -95,7 +96,8 @@ def _months_between(start: Array, end: Array) -> Floats:
         days, code, _ = building.encode_integers(times.astype("datetime64[D]").view(np.int64))
         day = days.view("datetime64[D]")  # the calendar is slow, so each day is looked up once
         month = day.astype("datetime64[M]")
-        first_day, is_last_day = month.astype(day.dtype), (day + 1).astype(month.dtype) > month
+        first_day = month.astype(day.dtype)
+        is_last_day = (day + 1).astype(month.dtype) > month
         fraction = (times - first_day.astype(times.dtype)[code]) / np.timedelta64(31, "D")
         return month.view(np.int64)[code], fraction, (day - first_day).view(np.int64)[code], is_last_day[code]
 
@@ -123,7 +125,9 @@ class Clock:
         from .._io import parse_time
 
         _, until, unit, time_format = roles
-        times, until_times, until_rows = batch.times(name, time_format), None, None
+        times = batch.times(name, time_format)
+        until_times = None
+        until_rows = None
         if unit is not None and time_format is None and not times.are_dates:
             raise InputError(
                 "{} holds plain numbers, to which {unit} cannot apply; leave it out, or say what they are with"
@@ -150,7 +154,8 @@ class Clock:
 
     def durations(self, layout: Layout, finished: Flags, where: Where) -> Floats:
         """The time from each step to the next, and from the last of a cut-off episode to when watching stopped."""
-        times, last = self.times if layout.rows is None else self.times.take(layout.rows), layout.last_steps()
+        times = self.times if layout.rows is None else self.times.take(layout.rows)
+        last = layout.last_steps()
         goes_back = times.values[1:] < times.values[:-1]
         goes_back[last[:-1]] = False
         if goes_back.any():
@@ -162,12 +167,14 @@ class Clock:
                 str(times.values[step]),
                 str(times.values[step + 1]),
             )
-        readings, durations = self._readings(times), np.zeros(len(times.values))
+        readings = self._readings(times)
+        durations = np.zeros(len(times.values))
         durations[:-1] = self._between(readings[:-1], readings[1:])
         durations[last] = 0
         episodes = np.flatnonzero(~finished)
         if len(episodes) and (self.until is None or self.until_times is not None):
-            since, until = times.take(last[episodes]), self._stopped_watching(layout, episodes, where)
+            since = times.take(last[episodes])
+            until = self._stopped_watching(layout, episodes, where)
             if (is_early := until.values < since.values).any():
                 row = int(is_early.argmax())
                 given = show(self.until) if self.until_rows is None else str(until.values[row])

@@ -37,8 +37,10 @@ def _of_episodes(rows: Rows, role: str, layout: Layout) -> Floats | None:
 
 def weighed(rows: Rows, layout: Layout) -> tuple[Layout, Integers | None, Floats | None]:
     """The episodes that stand for anything, with their counts and weights."""
-    count, weight = _of_episodes(rows, "count", layout), _of_episodes(rows, "weight", layout)
-    given, sizes = [each for each in (count, weight) if each is not None], np.diff(layout.offsets)
+    count = _of_episodes(rows, "count", layout)
+    weight = _of_episodes(rows, "weight", layout)
+    given = [each for each in (count, weight) if each is not None]
+    sizes = np.diff(layout.offsets)
     if not given:
         return layout, None, None
     if count is not None and not count.max() <= MOST_STEPS / sizes.sum():

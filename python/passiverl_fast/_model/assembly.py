@@ -86,7 +86,8 @@ def build_model(
     def at(row: int) -> str:
         return f"state {show(here.label(row))}, action {show(taken.label(row))} ({where(row)})"
 
-    weight, paid = checks.finite_numbers("probability", probability, at), checks.finite_numbers("reward", reward, at)
+    weight = checks.finite_numbers("probability", probability, at)
+    paid = checks.finite_numbers("reward", reward, at)
     row = int(weight.argmin())
     if weight[row] < 0:
         raise ValueError(f"probability is {weight[row]} at {at(row)}; it must not be negative")
@@ -120,7 +121,8 @@ def _checked(model: Model) -> Model:
         is_off = ~is_rounded_from_one(table.weight, owners(table.first_outcome), totals)
     if is_off.any():
         pair = int(is_off.argmax())
-        state, action = states[int(owners(table.first_pair)[pair])], actions[int(table.action[pair])]
+        state = states[int(owners(table.first_pair)[pair])]
+        action = actions[int(table.action[pair])]
         raise ValueError(
             f"the probabilities of state {show(state)}, action {show(action)} sum to {totals[pair]:.10g}, not 1"
         )

@@ -24,21 +24,28 @@ def _within_loops(
     Discounted values bring the two together as the discount fades. Rewards are taken less the average so far, so that
     the values stay small.
     """
-    n, source = table.n_states, np.flatnonzero(inside).astype(np.int32)
-    low, high, pairs = np.full(n, -np.inf), np.full(n, np.inf), np.full(n, -1, np.int32)
+    n = table.n_states
+    source = np.flatnonzero(inside).astype(np.int32)
+    low = np.full(n, -np.inf)
+    high = np.full(n, np.inf)
+    pairs = np.full(n, -1, np.int32)
     inner = table.keeping(inside[owners(table.first_outcome)])
-    members, of_pair, average = np.flatnonzero(np.diff(inner.first_pair)), loop[owners(inner.first_pair)], np.zeros(n)
+    members = np.flatnonzero(np.diff(inner.first_pair))
+    of_pair = loop[owners(inner.first_pair)]
+    average = np.zeros(n)
     for decay in DECAYS if len(source) else ():
         shifted = inner._replace(reward=inner.reward - average[loop[inner.outcome_states()]])
         solved = attempt(shifted, None, 1 - decay, tol / 8 / decay, backend)
         assert solved is not None
         gain, error = advantages(inner, solved.values, 1.0)
-        least, greatest = np.full(n, np.inf), np.full(n, -np.inf)
+        least = np.full(n, np.inf)
+        greatest = np.full(n, -np.inf)
         np.minimum.at(least, loop[members], (gain - error)[solved.pairs[members]])
         np.maximum.at(greatest, of_pair, gain + error)
         improved = members[(least > low)[loop[members]]]
         pairs[improved] = source[solved.pairs[improved]]
-        low, high = np.fmax(low, least), np.fmin(high, greatest)
+        low = np.fmax(low, least)
+        high = np.fmin(high, greatest)
         # The discounted values' own mean is far nearer the average than the middle of its limits.
         leaders = np.unique(of_pair)
         average[leaders] = np.clip(average[leaders] + decay * solved.values[leaders], low[leaders], high[leaders])
@@ -50,11 +57,13 @@ def _within_loops(
 @np.errstate(over="ignore", invalid="ignore")
 def best_average(table: Table, tol: float, backend: Backend) -> Solved:
     """Once an episode ends it earns 0."""
-    owner, every = owners(table.first_pair), np.ones(len(table.action), bool)
+    owner = owners(table.first_pair)
+    every = np.ones(len(table.action), bool)
     inside, loop = backend.kernels.end_components(table, every, backend.threads)
     low, high, circling = _within_loops(table, inside, loop, tol, backend)
     leaders = np.unique(loop[owner[inside]])
-    average, error = (low + high)[leaders] / 2, float((high - low)[leaders].max(initial=0))
+    average = (low + high)[leaders] / 2
+    error = float((high - low)[leaders].max(initial=0))
     if not np.isfinite(average).all():
         return Solved(np.zeros(table.n_states), circling, np.inf)
 

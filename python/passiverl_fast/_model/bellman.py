@@ -27,9 +27,11 @@ def attempt(table: Table, choices: Choices | None, gamma: float, tol: float | No
 
 def advantages(table: Table, values: Floats, gamma: float) -> tuple[Floats, Floats]:
     """r + gamma E[V(s')] - V(s) for each pair, and a limit on its rounding error."""
-    here, total = values[owners(table.first_pair)], table.pair_sums(table.weight)
+    here = values[owners(table.first_pair)]
+    total = table.pair_sums(table.weight)
     after = np.where(table.target < 0, 0.0, values[np.maximum(table.target, 0)])
-    change, decay = gamma * (after - here[owners(table.first_outcome)]), (1 - gamma) * here
+    change = gamma * (after - here[owners(table.first_outcome)])
+    decay = (1 - gamma) * here
     size = table.pair_sums(table.weight * (abs(table.reward) + abs(change))) / total + abs(decay)
     gain = table.pair_sums(table.weight * (table.reward + change)) / total - decay
     return gain, (2 * np.diff(table.first_outcome) + 16) * ULP * size

@@ -31,7 +31,8 @@ def _merged(table: Table, leader: Codes, is_unpaid: Flags, may_stop: Codes) -> T
 
 def _upper_limit(table: Table, values: Floats, near: float, tol: float, backend: Backend) -> Floats:
     is_unpaid = table.pair_sums(table.reward != 0) == 0
-    state, pair = table.outcome_states(), owners(table.first_outcome)
+    state = table.outcome_states()
+    pair = owners(table.first_outcome)
     is_link = is_unpaid[pair] & (table.target >= 0) & (abs(values[np.maximum(table.target, 0)] - values[state]) <= near)
     leader = _leaders(state[is_link], table.target[is_link], table.n_states, backend)
     circles, _ = backend.kernels.end_components(table, is_unpaid, backend.threads)
@@ -42,7 +43,8 @@ def _upper_limit(table: Table, values: Floats, near: float, tol: float, backend:
 
 def _leaders(one: Codes, other: Codes, n_states: int, backend: Backend) -> Codes:
     """The sets of linked states are the loops of a model that may follow each link either way."""
-    ones, links = np.ones(2 * len(one)), np.arange(2 * len(one) + 1, dtype=np.int32)
+    ones = np.ones(2 * len(one))
+    links = np.arange(2 * len(one) + 1, dtype=np.int32)
     pairs = Table(np.zeros(n_states + 1, np.int32), links[1:], links, np.append(other, one), ones, ones)
     none = np.zeros(0, np.int32)
     table, _ = tabulate_pairs(pairs, np.append(one, other), ones > 0, none, np.zeros(0))

@@ -117,7 +117,8 @@ def entries_of(policy: Any, states: Labels, actions: Labels, acts: Flags) -> Ent
 
 def choices_of(entries: Entries, states: Labels, actions: Labels, table: Table) -> Choices:
     """A state that is left out must have only one action."""
-    (state, action, action_labels, chance), sizes = entries, np.diff(table.first_pair)
+    state, action, action_labels, chance = entries
+    sizes = np.diff(table.first_pair)
     pair = building.find_pairs(table, state, actions.find_all(action_labels)[action])
     if pair.min(initial=0) < 0:
         row = int(pair.argmin())
@@ -133,7 +134,8 @@ def choices_of(entries: Entries, states: Labels, actions: Labels, table: Table) 
         problem = "the policy must say which to take" if len(state) else "give a policy"
         raise ValueError(f"state {states.listing(undecided)} has a choice of actions, so {problem}")
     taken[left_out] = 1
-    pair, chance = np.append(pair, table.first_pair[left_out]), np.append(chance, np.ones(len(left_out)))
+    pair = np.append(pair, table.first_pair[left_out])
+    chance = np.append(chance, np.ones(len(left_out)))
     order = slice(None) if (pair[1:] > pair[:-1]).all() else np.argsort(pair)
     return Choices(offsets_of(taken), pair[order], chance[order])
 
@@ -188,7 +190,9 @@ def _entries(policy: Any, states: Labels, actions: Labels, acting: Array) -> tup
 
 
 def _mapping_entries(policy: Mapping[Label, Any], states: Labels) -> tuple[Codes, Array, Labels, Floats]:
-    named, taken, chance = list(policy), list(policy.values()), np.ones(len(policy))
+    named = list(policy)
+    taken = list(policy.values())
+    chance = np.ones(len(policy))
     if any(issubclass(kind, Mapping) for kind in set(map(type, taken))):
         mixed = [entry if isinstance(entry, Mapping) else {entry: 1.0} for entry in taken]
         named = [state for state, entry in zip(named, mixed, strict=True) for _ in entry]

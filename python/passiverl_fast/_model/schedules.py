@@ -53,7 +53,8 @@ def best_rules(model: Model, gamma: float, horizon: int, backend: Backend) -> li
         if before is None or not np.array_equal(pairs, before):
             n_distinct += 1
             checks.room_for(pairs.nbytes * n_distinct, f"a rule for each of {horizon:,} steps")
-            rule, before = Policy(model.states, model.actions, model.table.action, pairs[: len(model.states)]), pairs
+            rule = Policy(model.states, model.actions, model.table.action, pairs[: len(model.states)])
+            before = pairs
         rules += [rule] * (horizon - len(rules) if np.array_equal(values, earlier) else 1)
     return rules[::-1]
 
@@ -69,7 +70,9 @@ def read_schedule(schedule: Schedule, model: Model, steps: int) -> list[Choices]
 
 def unrolled(model: Model, rules: list[Choices]) -> tuple[Model, Codes]:
     """A chain over the (step, state) that can be reached, and the state of each. Its last ones stay put."""
-    table, start, pieces = model.table, model.start_lottery(), []
+    table = model.table
+    start = model.start_lottery()
+    pieces = []
     layers, n_before, n_outcomes = [start.target], 0, 0
     for first, pair, _ in rules:
         pairs = pair[first[layers[-1]]]
@@ -77,13 +80,15 @@ def unrolled(model: Model, rules: list[Choices]) -> tuple[Model, Codes]:
         outcomes = items_of_runs(table.first_outcome[pairs].astype(np.int64), offsets)
         n_outcomes += len(outcomes)
         checks.room_for(80 * n_outcomes, f"following a rule for each of {len(rules):,} steps")
-        target, n_before = table.target[outcomes], n_before + len(pairs)
+        target = table.target[outcomes]
+        n_before = n_before + len(pairs)
         following = np.unique(target[target >= 0])
         pieces.append((pairs, np.diff(offsets), outcomes, n_before + np.searchsorted(following, target)))
         layers.append(following)
     pairs, sizes, outcomes, place = map(np.concatenate, zip(*pieces, strict=True))
     # After the layers come the model's own states, for endings to name.
-    n_layered, original = n_before + len(layers[-1]), table.target[outcomes]
+    n_layered = n_before + len(layers[-1])
+    original = table.target[outcomes]
     state = np.concatenate([*layers, np.arange(table.n_states + 1)]).astype(np.int32)
     last = np.arange(n_before, n_layered)
     chain = Table(

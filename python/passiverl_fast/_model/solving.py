@@ -99,7 +99,8 @@ def sweep(
 
 def each_sweep(table: Table, choices: Choices | None, gamma: float, sweeps: int, backend: Backend) -> Floats:
     """A row of values for each."""
-    rows, values = np.zeros((sweeps, table.n_states)), None
+    rows = np.zeros((sweeps, table.n_states))
+    values = None
     for row in rows:
         values, _, _ = backend.kernels.sweep(table, choices, gamma, values, 1, backend.threads)
         row[:] = values

@@ -35,7 +35,8 @@ class ModelRoles(_ModelColumns, FileRoles, total=False):
 
 def table_model(source: Any, roles: ModelRoles) -> Model:
     table = open_for(source, ModelRoles, roles)
-    columns, terminal = find_columns(table, ModelRoles, roles), roles.get("terminal")
+    columns = find_columns(table, ModelRoles, roles)
+    terminal = roles.get("terminal")
     states, actions, flags = columns["state"], columns["action"], columns["terminated"]
     batch = table.read(kinds_of(ModelRoles, columns))
     if not len(batch):
@@ -57,7 +58,8 @@ def table_model(source: Any, roles: ModelRoles) -> Model:
         if codes.min(initial=0) < 0:
             raise never_occurs("terminal", named[codes.argmin()], here.labels.listing())
         terminal = here.labels.take(np.unique(codes))
-    chances, rewards = batch.numbers(*columns["probability"]), batch.numbers(*columns["reward"])
+    chances = batch.numbers(*columns["probability"])
+    rewards = batch.numbers(*columns["reward"])
     return build_model(here, taken, there, chances, rewards, ending, terminal, batch.where)
 
 
@@ -149,7 +151,8 @@ def _reward_matrices(R: Any, n: int, n_actions: int, actions_first: bool) -> tup
 
 def array_outcomes(P: Any, R: Any, actions_first: bool | None, terminal: Any) -> dict[str, Any]:
     moves, actions_first = _transition_matrices(P, actions_first)
-    n, n_actions = moves[0].shape[0], len(moves)
+    n = moves[0].shape[0]
+    n_actions = len(moves)
     rewards, by_state = _reward_matrices(R, n, n_actions, actions_first)
     states = Labels(np.arange(n))
     ends = np.array(
@@ -162,7 +165,9 @@ def array_outcomes(P: Any, R: Any, actions_first: bool | None, terminal: Any) ->
         row, column, probability = _entries(matrix)
         # An empty row gets an outcome with no chance, so that it is reported unless R rules the action out.
         empty = np.flatnonzero(np.bincount(row, minlength=n) == 0)
-        row, column, probability = np.append(row, empty), np.append(column, empty), np.append(probability, 0.0 * empty)
+        row = np.append(row, empty)
+        column = np.append(column, empty)
+        probability = np.append(probability, 0.0 * empty)
         reward = _at(paid, row, column)
         kept = ~np.isin(row, row[reward == -np.inf]) & ~is_terminal[row]
         pieces.append(

@@ -33,7 +33,8 @@ def group_by_pair(
     keys += action
     rows: Integers | slice
     if (keys[1:] >= keys[:-1]).all():
-        first, rows = building.run_offsets(keys), slice(None)
+        first = building.run_offsets(keys)
+        rows = slice(None)
         pair_keys = keys[first[:-1]]
     else:
         pair_keys, pair, _ = building.encode_integers(keys)
@@ -66,13 +67,15 @@ def merge_outcomes(table: Table, kind: Integers | None = None, n_states: int | N
 
     `n_states` is that of the targets, if they are the states of another table.
     """
-    pair, span = owners(table.first_outcome), 2 * (n_states or table.n_states) + 2
+    pair = owners(table.first_outcome)
+    span = 2 * (n_states or table.n_states) + 2
     distinct, merged, _ = building.encode_integers(pair * np.int64(span) + table.target + span // 2)
     if kind is not None:
         merged = _split_by(merged, len(distinct), kind)
     example = building.first_rows(merged, int(merged.max(initial=-1)) + 1)
     first_outcome = offsets_of(building.histogram(pair[example], len(table.action)))
-    weight, reward = sums(merged, table.weight), weighted_means(merged, table.weight, table.reward)
+    weight = sums(merged, table.weight)
+    reward = weighted_means(merged, table.weight, table.reward)
     return Table(table.first_pair, table.action, first_outcome, table.target[example], weight, reward), merged
 
 
@@ -94,7 +97,8 @@ def tabulate_pairs(table: Table, owner: Codes, keep: Flags, stopping: Codes, pay
 
     Also returns each pair's number before, or -1.
     """
-    n_pairs, extra = len(table.action), np.arange(1, len(stopping) + 1, dtype=np.int32)
+    n_pairs = len(table.action)
+    extra = np.arange(1, len(stopping) + 1, dtype=np.int32)
     longer = table._replace(first_outcome=np.append(table.first_outcome, table.first_outcome[-1] + extra))
     listed = np.append(np.flatnonzero(keep), n_pairs - 1 + extra)
     first_pair, order = building.group_rows(np.append(owner[keep], stopping).astype(np.int32), table.n_states)

@@ -18,16 +18,19 @@ def _among(table: Table, keep: Flags) -> tuple[Table, Codes]:
 
 def _ending_soonest(table: Table, gamma: float, solved: Solved, backend: Backend) -> Codes:
     values, pairs, bound = solved
-    owner, is_finite = owners(table.first_pair), np.isfinite(values)
+    owner = owners(table.first_pair)
+    is_finite = np.isfinite(values)
     gain, error = advantages(table, values, gamma)
-    shortfall, rounding = gain[pairs[owner]] - gain, error + error[pairs[owner]] + 2 * ULP * abs(values[owner])
+    shortfall = gain[pairs[owner]] - gain
+    rounding = error + error[pairs[owner]] + 2 * ULP * abs(values[owner])
     # Values that are not exact blur ties. Wider ones are taken only if the policy is then shown to lose nothing.
     tried = np.count_nonzero(is_finite & (pairs >= 0))
     for margin in (2 * bound, 0.0):
         is_tied = is_finite[owner] & np.isfinite(gain) & (shortfall <= rounding + margin)
         if np.count_nonzero(is_tied) in (tried, np.count_nonzero(is_finite & (pairs >= 0))):
             continue
-        tried, (tied, source) = np.count_nonzero(is_tied), _among(table, is_tied)
+        tried = np.count_nonzero(is_tied)
+        tied, source = _among(table, is_tied)
         steps = attempt(tied._replace(reward=np.full(len(tied.reward), -1.0)), None, gamma, 1e-6, backend)
         if steps is None:
             continue
@@ -48,7 +51,8 @@ def _largest(values: Floats) -> float:
 
 def _best_per_step(table: Table, values: Floats, pairs: Codes, backend: Backend) -> Codes:
     """Where values are infinite. A state with a finite one earns nothing per step in the long run."""
-    after, own = np.where(table.target < 0, 0.0, values[np.maximum(table.target, 0)]), values[owners(table.first_pair)]
+    after = np.where(table.target < 0, 0.0, values[np.maximum(table.target, 0)])
+    own = values[owners(table.first_pair)]
     risks_the_gain = (own == np.inf) & (table.pair_sums(after == -np.inf) > 0)
     ending = table._replace(target=np.where(np.isfinite(after), -1, table.target).astype(np.int32))
     endless, source = _among(ending, np.isinf(own) & ~risks_the_gain)

@@ -33,7 +33,9 @@ class PassiveAgent(ABC):
     backend: BackendName = "native"
 
     def __init__(self, pi: Mapping[Label, Label], mdp: Any) -> None:
-        self.pi, self.terminals, self.gamma = pi, mdp.terminals, checks.fraction("gamma", mdp.gamma)
+        self.pi = pi
+        self.terminals = mdp.terminals
+        self.gamma = checks.fraction("gamma", mdp.gamma)
         self.end_trial()
 
     @abstractmethod
@@ -164,7 +166,8 @@ class PassiveADPAgent(PassiveAgent):
 
         def ending_in(marked: Array) -> Table:
             ends = np.flatnonzero(marked)
-            here, there = np.append(source, ends).astype(np.int32), np.append(target, ~ends).astype(np.int32)
+            here = np.append(source, ends).astype(np.int32)
+            there = np.append(target, ~ends).astype(np.int32)
             return tabulate(here, 0 * here, there, np.append(times, np.ones(len(ends))), paid[here], len(codes), 1)
 
         table = ending_in(left == 0)
@@ -175,7 +178,8 @@ class PassiveADPAgent(PassiveAgent):
         return ending_in((left == 0) | (~can_end & (left < list(self._visits.values()))))
 
     def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
-        states, counted = world.states, reduce(lambda a, b: pool([a, b], backend), (log.count(backend) for log in logs))
+        states = world.states
+        counted = reduce(lambda a, b: pool([a, b], backend), (log.count(backend) for log in logs))
         for state, reward, visits in zip(states, world.rewards, counted.by_state.visits.tolist(), strict=True):
             if visits:
                 _add_to_mean(self._rewards, self._visits, state, reward, visits)
@@ -220,8 +224,10 @@ class PassiveTDAgent(PassiveAgent):
         return self.a
 
     def learn_from(self, logs: Iterable[LogData], world: Translation, backend: Backend) -> None:
-        states, schedule = world.states, Schedule(self.alpha)
-        counts, is_seen = np.array([self.Ns.get(state, 0) for state in states]), np.zeros(len(states), bool)
+        states = world.states
+        schedule = Schedule(self.alpha)
+        counts = np.array([self.Ns.get(state, 0) for state in states])
+        is_seen = np.zeros(len(states), bool)
         values = np.where(counts > 0, [self.U.get(state, 0) for state in states], world.rewards).astype(np.float64)
         for log in logs:
             visits = log.by_state.visits
@@ -230,9 +236,11 @@ class PassiveTDAgent(PassiveAgent):
             begin[world.is_exit] = len(sizes)  # the agent never updates an exit, so its step sizes are 0
             alpha = StepSize(table=np.append(sizes, np.zeros(len(log.steps.last))))
             values, _ = backend.kernels.td(log.steps, values, begin, TdRule(alpha, self.gamma), 1, False)
-            counts, is_seen = counts + updates, is_seen | (visits > 0)
+            counts = counts + updates
+            is_seen = is_seen | (visits > 0)
         for code in np.flatnonzero(is_seen).tolist():
-            self.U[states[code]], self.Ns[states[code]] = float(values[code]), int(counts[code])
+            self.U[states[code]] = float(values[code])
+            self.Ns[states[code]] = int(counts[code])
 
     def end_trial(self) -> None:
         super().end_trial()

@@ -28,7 +28,9 @@ class MDP:
         states: Collection[Label] | None = None,
         gamma: float = 0.9,
     ) -> None:
-        self.init, self.terminals, self.gamma = init, terminals, checks.fraction("gamma", gamma)
+        self.init = init
+        self.terminals = terminals
+        self.gamma = checks.fraction("gamma", gamma)
         self.actlist: Any = list(actlist) if isinstance(actlist, set) else actlist
         self.transitions = transitions or {}
         self.states = states or self.get_states_from_transitions(self.transitions)
@@ -67,7 +69,9 @@ class GridMDP(MDP):
     ) -> None:
         if len(widths := {len(row) for row in grid}) != 1:
             raise ValueError(f"the rows of a grid must all have one length, not {sorted(widths)}")
-        self.grid, self.rows, self.cols = grid[::-1], len(grid), len(grid[0])
+        self.grid = grid[::-1]
+        self.rows = len(grid)
+        self.cols = len(grid[0])
         reward = {
             (x, y): paid for x in range(self.cols) for y in range(self.rows) if (paid := self.grid[y][x]) is not None
         }

@@ -17,7 +17,8 @@ REMEMBERED_VISITS = 2**22
 
 class Schedule:
     def __init__(self, alpha: Callable[[Any], Any]) -> None:
-        self._alpha, self._first_sizes = alpha, np.zeros(0)
+        self._alpha = alpha
+        self._first_sizes = np.zeros(0)
 
     def table(self, before: Integers, more: Integers) -> tuple[Floats, Integers]:
         """The sizes for the `more` visits that follow each state's `before`, and where each state's begin."""
@@ -38,7 +39,8 @@ class Schedule:
             if sizes[spots].tolist() == list(map(self._alpha, visits[spots].tolist())):
                 return checks.finite_numbers("alpha", sizes)
         # Otherwise calls are dear, and rare states need the numbers that common ones needed some batches ago.
-        known, most = len(self._first_sizes), int(visits.max(initial=0))
+        known = len(self._first_sizes)
+        most = int(visits.max(initial=0))
         if known < most <= min(REMEMBERED_VISITS, known + len(visits)):
             self._first_sizes = np.append(self._first_sizes, self._one_by_one(np.arange(known + 1, most + 1)))
         early, late = np.split(visits, [np.searchsorted(visits, len(self._first_sizes), "right")])

@@ -24,7 +24,8 @@ STEPS_PER_OUTCOME = 64
 def _run_trial(agent: Agent, mdp: Any, draw: Callable[[], float]) -> None:
     state = mdp.init
     while (action := agent((state, mdp.R(state)))) is not None:
-        drawn, total = draw(), 0.0
+        drawn = draw()
+        total = 0.0
         for chance, ahead in mdp.T(state, action):  # noqa: B007
             total += chance
             if drawn < total:
@@ -50,7 +51,8 @@ def run_trials(agent: Agent, mdp: Any, n: int, seed: int | None = None, *, backe
     Without a `seed`, one is drawn from `random`. An agent with a `__call__` or `update_state` of its own has to see
     each percept, and so runs at the speed of `run_single_trial`. `backend` is by default the agent's.
     """
-    n, seeds = checks.whole("n", n), random.Random(random.getrandbits(64) if seed is None else checks.seed_of(seed))
+    n = checks.whole("n", n)
+    seeds = random.Random(random.getrandbits(64) if seed is None else checks.seed_of(seed))
     if not n:
         return
     if isinstance(agent, PassiveAgent):

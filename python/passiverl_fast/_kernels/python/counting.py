@@ -67,7 +67,9 @@ def _completed_returns(steps: Steps, stop: Integers, tail: Floats, gamma: float)
 def sum_returns(
     steps: Steps, stop: Integers, tail: Floats, gamma: float, first_visit: bool, threads: int
 ) -> tuple[Floats, Integers, Floats]:
-    total, visits, of_episodes = [0.0] * steps.n_states, [0] * steps.n_states, []
+    total = [0.0] * steps.n_states
+    visits = [0] * steps.n_states
+    of_episodes = []
     for episode in _completed_returns(steps, stop, tail, gamma):
         of_episodes.append(episode[-1][1] if episode else 0.0)
         for state, to_go in dict(episode).items() if first_visit else episode:

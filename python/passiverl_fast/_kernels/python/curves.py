@@ -17,7 +17,8 @@ from .steps import Step
 
 
 def td_values(run: list[list[Step]], options: LearnerOptions, gamma: float) -> Iterator[Floats]:
-    value, visits = options.initial.tolist(), [0] * len(options.initial)
+    value = options.initial.tolist()
+    visits = [0] * len(options.initial)
     for episode in run:
         for state, _, reward, _ in reversed(episode):
             if options.first_reward and visits[state] == 0:

@@ -16,11 +16,16 @@ from .steps import discounts_of
 def horizon_returns(
     steps: Steps, horizon: float, gamma: float, at_horizon: Floats, threads: int
 ) -> tuple[Floats, Floats]:
-    returns, watched, discount, reward = [], [], discounts_of(steps, gamma), steps.reward.tolist()
+    returns = []
+    watched = []
+    discount = discounts_of(steps, gamma)
+    reward = steps.reward.tolist()
     duration = [1.0] * len(reward) if steps.duration is None else steps.duration.tolist()
     for (begin, end), last in zip(pairwise(steps.offsets.tolist()), steps.last.tolist(), strict=True):
         for visit in range(begin, end):
-            times, total, factor = list(accumulate(duration[visit:end], initial=0.0)), 0.0, 1.0
+            times = list(accumulate(duration[visit:end], initial=0.0))
+            total = 0.0
+            factor = 1.0
             for t, time in zip(range(visit, end), times, strict=False):
                 if time < horizon * (1 - 1e-9):
                     total += factor * reward[t]
@@ -37,16 +42,21 @@ def solve_renewal(equations: RenewalEquations, threads: int) -> Floats:
 
 
 def _solve_row(equations: RenewalEquations, row: int) -> Floats:
-    state, target, (whole, is_between) = owners(equations.first), equations.target, np.divmod(equations.lag, 2)
-    total, n = np.where(equations.total[row] > 0, equations.total[row], np.inf), len(equations.first) - 1
-    near, source = equations.near[row] / total[state], equations.source[row] / total
+    state = owners(equations.first)
+    target = equations.target
+    whole, is_between = np.divmod(equations.lag, 2)
+    total = np.where(equations.total[row] > 0, equations.total[row], np.inf)
+    n = len(equations.first) - 1
+    near = equations.near[row] / total[state]
+    source = equations.source[row] / total
     far = equations.far[row] / total[state] if equations.far.size else np.zeros(len(near))
 
     def with_moves(moves: Flags) -> Any:
         matrix = sparse.csc_array((near[moves], (state[moves], target[moves])), shape=(n, n))
         return splu((sparse.eye_array(n) - matrix).tocsc())
 
-    instant, quick = with_moves(equations.lag == 0), with_moves(whole == 0)
+    instant = with_moves(equations.lag == 0)
+    quick = with_moves(whole == 0)
     at_horizon = instant.solve(source[0])
     kept = int(whole.max(initial=0)) + 2
     values = np.zeros((kept, n))  # by the grid steps left, modulo `kept`

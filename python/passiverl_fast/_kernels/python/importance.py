@@ -16,7 +16,8 @@ def _visits(steps: Steps, lags: Lags, gamma: float) -> Iterator[tuple[int, slice
     discounts = np.array(discounts_of(steps, gamma))
     for begin, end in pairwise(steps.offsets.tolist()):
         for visit in np.flatnonzero(lags.share[begin:end]) + begin:
-            later, first = slice(visit, min(end, visit + lags.most)), lags.first[lags.cohort[visit]]
+            later = slice(visit, min(end, visit + lags.most))
+            first = lags.first[lags.cohort[visit]]
             weight = lags.share[visit] * np.cumprod(lags.ratio[later])
             paid = weight * np.cumprod(np.append(1, discounts[later][:-1])) * steps.reward[later]
             yield visit, slice(first, first + len(weight)), weight, paid, weight[-1] * (later.stop == end)

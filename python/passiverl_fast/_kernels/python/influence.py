@@ -40,14 +40,17 @@ def censoring_weights(first: Codes, open_weight: Floats, later: Floats, threads:
 
 
 def running_sums(first: Codes, rows: Floats, backward: bool, threads: int) -> Floats:
-    order, running = slice(None, None, -1 if backward else 1), np.empty_like(rows)
+    order = slice(None, None, -1 if backward else 1)
+    running = np.empty_like(rows)
     for begin, end in pairwise(first.tolist()):
         running[..., begin:end] = np.cumsum(rows[..., begin:end][..., order], axis=-1)[..., order]
     return running
 
 
 def td_errors(steps: Steps, values: Floats, gamma: float, reweighting: Reweighting | None, threads: int) -> Floats:
-    value, discounts, errors = values.tolist(), discounts_of(steps, gamma), []
+    value = values.tolist()
+    discounts = discounts_of(steps, gamma)
+    errors = []
     for t, (state, _, reward, target) in enumerate(chain.from_iterable(episodes_of(steps))):
         ahead = discounts[t] * value[target] if target >= 0 else 0.0
         if reweighting is not None:
@@ -79,10 +82,16 @@ def sum_squares(terms: Terms, threads: int) -> Floats:
 def episode_moments(
     terms: Terms, copies: Integers | None, weight: Floats | None, tolerance: float, enough: int, threads: int
 ) -> tuple[Floats, Integers, Integers, Floats]:
-    n, scaled, bins = len(terms.scale), _scaled(terms).tolist(), terms.bin.tolist()
-    powers, episodes, lead, leader = np.zeros((3, n)), np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n)
+    n = len(terms.scale)
+    scaled = _scaled(terms).tolist()
+    bins = terms.bin.tolist()
+    powers = np.zeros((3, n))
+    episodes = np.zeros(n, np.int64)
+    lead = np.zeros(n, np.int64)
+    leader = np.zeros(n)
     for e, (begin, end) in enumerate(pairwise(terms.offsets.tolist())):
-        times, factor = 1 if copies is None else copies[e], 1 if weight is None else weight[e]
+        times = 1 if copies is None else copies[e]
+        factor = 1 if weight is None else weight[e]
         steps_in = defaultdict(list)
         for t in range(begin, end):
             steps_in[bins[t]].append(t)
@@ -106,7 +115,9 @@ def sparse_product(rows: Floats, entries: Entries, threads: int) -> Floats:
 
 
 def solve_many(table: Table, gamma: float, rewards: Floats, threads: int) -> Floats:
-    n, state, goes_on = table.n_states, table.outcome_states(), table.target >= 0
+    n = table.n_states
+    state = table.outcome_states()
+    goes_on = table.target >= 0
     chance = table.weight / sums(state, table.weight, n)[state]
     moves = sparse.csc_array((gamma * chance[goes_on], (state[goes_on], table.target[goes_on])), shape=(n, n))
     return np.asarray(splu((sparse.eye_array(n) - moves).tocsc()).solve(rewards.T).T)

@@ -28,11 +28,15 @@ def td_episode(
     episode: list[Step], value: list[float], visits: list[int], rule: TdRule, discounts: list[float]
 ) -> list[float]:
     """Returns the history. Dutch traces hold their step sizes; the others are scaled by a state's latest one."""
-    is_dutch, history, expected = rule.traces == TraceKind.dutch and rule.lam > 0, [], None
+    is_dutch = rule.traces == TraceKind.dutch and rule.lam > 0
+    history = []
+    expected = None
     traces: dict[int, float] = {}
     for (state, _, reward, target), gamma in zip(episode, discounts, strict=False):
         visits[state] += 1
-        alpha, before, trace = step_size(rule.alpha, visits[state]), value[state], traces.get(state, 0.0)
+        alpha = step_size(rule.alpha, visits[state])
+        before = value[state]
+        trace = traces.get(state, 0.0)
         baseline = expected if is_dutch and expected is not None else before
         expected = value[target] if target >= 0 else 0.0
         if is_dutch:
@@ -52,8 +56,10 @@ def td_episode(
 def td(
     steps: Steps, initial: Floats, visits: Integers, rule: TdRule, passes: int, history: bool
 ) -> tuple[Floats, Floats]:
-    value, seen = initial.tolist() or [0.0] * steps.n_states, visits.tolist()
-    discounts, updates = discounts_of(steps, rule.gamma), []
+    value = initial.tolist() or [0.0] * steps.n_states
+    seen = visits.tolist()
+    discounts = discounts_of(steps, rule.gamma)
+    updates = []
     for _ in range(passes):
         for begin, episode in zip(steps.offsets, complete_steps(steps), strict=False):
             updates += history * td_episode(episode, value, seen, rule, discounts[begin : begin + len(episode)])
@@ -79,7 +85,8 @@ def linear_td(steps: Steps, features: Features, alpha: float, gamma: float, lam:
 
 class QTable:
     def __init__(self, n_pairs: int, offered: dict[int, list[int]], alpha: StepSize, gamma: float) -> None:
-        self.q, self.visits = [0.0] * n_pairs, [0] * n_pairs
+        self.q = [0.0] * n_pairs
+        self.visits = [0] * n_pairs
         self.offered, self.alpha, self.gamma = offered, alpha, gamma
 
     def best(self, target: int) -> float:
@@ -128,14 +135,17 @@ def q_by_acting(
 ) -> tuple[Floats, Integers]:
     offered = {s: list(range(table.first_pair[s], table.first_pair[s + 1])) for s in range(table.n_states)}
     learned = QTable(len(table.action), offered, alpha, gamma)
-    start_table, table_of = AliasTable(start, {0: 1.0}), cache(lambda pair: AliasTable(table, {pair: 1.0}))
+    start_table = AliasTable(start, {0: 1.0})
+    table_of = cache(lambda pair: AliasTable(table, {pair: 1.0}))
     for number in range(episodes):
         random = Random(seed, number)
-        state, taken = start_table.draw(random)[2], 0
+        state = start_table.draw(random)[2]
+        taken = 0
         while state >= 0 and taken < max_steps:
             if taken == patience:
                 raise ValueError("an episode is not ending; give max_steps to cut episodes off")
-            explores, best = random.uniform() < epsilon, learned.best(state)
+            explores = random.uniform() < epsilon
+            best = learned.best(state)
             options = offered[state] if explores else [p for p in offered[state] if learned.q[p] == best]
             options = options or offered[state][:1]  # the values have overflowed, which the caller reports
             pair = options[int(random.uniform() * len(options)) if explores or len(options) > 1 else 0]

@@ -25,7 +25,9 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, table: Table, choices: Choices | None) -> Self:
         """The table, or the chain that mixes each state's choices into one pair."""
-        n, pair, owner = table.n_states, owners(table.first_outcome), owners(table.first_pair)
+        n = table.n_states
+        pair = owners(table.first_outcome)
+        owner = owners(table.first_pair)
         probability = table.weight / table.pair_sums(table.weight)[pair]
         kept = np.ones(len(pair), bool)
         if choices is not None:
@@ -34,7 +36,8 @@ class Problem(NamedTuple):
             owner, place = np.unique(owner[pair[kept]], return_inverse=True)
             pair = place.astype(np.int32)
             probability = probability[kept] / np.bincount(pair, probability[kept])[pair]
-        paid, to = probability * table.reward[kept], np.where(table.target < 0, n, table.target)[kept]
+        paid = probability * table.reward[kept]
+        to = np.where(table.target < 0, n, table.target)[kept]
         return cls(n, owner, sums(pair, paid), sums(pair, abs(paid)), pair, to, probability)
 
     def per_pair(self, of_outcome: Array) -> Floats:
@@ -60,7 +63,8 @@ class Problem(NamedTuple):
 
 def search(n: int, tails: Array, heads: Array, seeds: Flags) -> Array:
     """Each node's place in a breadth-first search from the seeds, or -1 if it is not reached."""
-    tails, heads = np.append(tails, np.full(seeds.sum(), n)), np.append(heads, np.flatnonzero(seeds))
+    tails = np.append(tails, np.full(seeds.sum(), n))
+    heads = np.append(heads, np.flatnonzero(seeds))
     graph = sparse.csr_array((np.ones(len(tails)), (tails, heads)), shape=(n + 1, n + 1))
     order = breadth_first_order(graph, n, return_predecessors=False)[1:]
     place = np.full(n, -1)

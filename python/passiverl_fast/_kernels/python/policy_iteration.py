@@ -32,7 +32,8 @@ def leaving(model: Problem, gamma: float) -> Floats:
 
 def evaluate(model: Problem, gamma: float, policy: Array, factorise: Factorise) -> Floats:
     chain = model.keeping(np.isin(np.arange(len(model.owner)), policy))
-    source, out = chain.owner[chain.pair], leaving(chain, gamma)
+    source = chain.owner[chain.pair]
+    out = leaving(chain, gamma)
     moving = (gamma * chain.probability / out[chain.pair]) * (chain.to != source) * (chain.to != chain.n)
     moves = sparse.csr_array((moving, (source, chain.to)), shape=(chain.n + 1,) * 2)
     moves.eliminate_zeros()
@@ -51,7 +52,8 @@ def evaluate(model: Problem, gamma: float, policy: Array, factorise: Factorise) 
 
 
 def policy_iteration(model: Problem, gamma: float, policy: Array, factorise: Factorise) -> tuple[Floats, Array]:
-    acting, tried = model.acting(), set()
+    acting = model.acting()
+    tried = set()
     while True:
         tried.add(policy.tobytes())
         value = evaluate(model, gamma, policy, factorise)

@@ -54,7 +54,8 @@ class AliasTable:
         light = [k for k, keep in enumerate(self.keep) if keep < 1]
         heavy = [k for k, keep in enumerate(self.keep) if keep >= 1]
         while light and heavy:
-            taker, giver = light.pop(), heavy.pop()
+            taker = light.pop()
+            giver = heavy.pop()
             self.alias[taker] = giver
             self.keep[giver] -= 1 - self.keep[taker]
             (light if self.keep[giver] < 1 else heavy).append(giver)

@@ -25,7 +25,8 @@ def sweep(
     for _ in range(sweeps):
         q = model.pay + gamma * model.per_pair(model.probability * value[model.to])
         policy = greedy_pairs(model, q)
-        previous, value = value, np.append(q, 0.0)[policy]
+        previous = value
+        value = np.append(q, 0.0)[policy]
     return value[:-1], previous[:-1], policy[:-1].astype(np.int32)
 
 
@@ -48,7 +49,8 @@ def undiscounted(model: Problem, factorise: Factorise) -> tuple[Floats, Array, f
     free, component = loops_of(model, model.size == 0)
     leader = np.unique(component, return_index=True)[1][component]
     stoppers = np.unique(leader[model.owner[free]])
-    rest, nothing = model.keeping(~free), np.zeros(len(stoppers))
+    rest = model.keeping(~free)
+    nothing = np.zeros(len(stoppers))
     merged = Problem(
         model.n,
         np.append(leader[rest.owner], stoppers),
@@ -73,7 +75,8 @@ def undiscounted(model: Problem, factorise: Factorise) -> tuple[Floats, Array, f
 
 def without_free_loops(model: Problem, factorise: Factorise) -> tuple[Floats, Array, float]:
     paying, balanced = weigh_loops(model, factorise)
-    goal, safe = ~model.acting() | (paying >= 0), np.ones(model.n + 1, bool)
+    goal = ~model.acting() | (paying >= 0)
+    safe = np.ones(model.n + 1, bool)
     while not np.array_equal(safe, hopeful := head_for(model, goal, model.within(safe))[0]):
         safe = hopeful
     wins, approach = head_for(model, paying >= 0, model.within(safe))

@@ -63,7 +63,8 @@ def whole_episodes(table: TableReader, schema: LogSchema) -> Iterator[Batch]:
         if rest < len(batch):
             if held:
                 yield Batch.concat(held)
-            held, taken = [batch.slice(rest, len(batch))], 0
+            held = [batch.slice(rest, len(batch))]
+            taken = 0
     if held:
         yield Batch.concat(held)
 

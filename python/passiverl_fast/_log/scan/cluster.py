@@ -58,7 +58,8 @@ class ClusterScan(ScannedLog):
 
     def _reduce(self, of_piece: Callable[[Piece, int], T], merge: Callable[[list[T]], T]) -> T | None:
         """One pass, merged in a tree of fixed shape so that sums round alike every time. None if there are no rows."""
-        progress, is_first = self.progress or (lambda rows: None), self._kept is None or not self._kept.are_at_hand()
+        progress = self.progress or (lambda rows: None)
+        is_first = self._kept is None or not self._kept.are_at_hand()
         if is_first:
             assemble = partial(_assembled, self.schema, self._is_ordered)
             self._kept = KeptPieces(by_episode(self._frame, self.schema), assemble, progress)

@@ -74,7 +74,8 @@ class EpisodeIndex:
             is_new = np.append(True, (records[1:, :2] != records[:-1, :2]).any(axis=1))
             starts = np.flatnonzero(is_new)
             repeats = np.diff(starts, append=len(records))
-            first_row, size = np.minimum.reduceat(records[:, 2], starts), np.add.reduceat(records[:, 3], starts)
+            first_row = np.minimum.reduceat(records[:, 2], starts)
+            size = np.add.reduceat(records[:, 3], starts)
             spans = np.column_stack([records[:, 2], np.repeat(first_row, repeats), np.repeat(size, repeats)])
             if len(spans := spans[np.repeat(repeats > 1, repeats)]):
                 yield spans
@@ -105,7 +106,8 @@ def unless_interleaved(read: Callable[[], Iterator[Batch]], names: list[str]) ->
         for number, batch in enumerate(read()):
             keys = batch.keys(names)
             if number == n_rising and _are_ids(keys, batch, names) and int(keys.min()) > highest:
-                highest, n_rising = int(keys.max()), n_rising + 1
+                highest = int(keys.max())
+                n_rising = n_rising + 1
             else:
                 is_first_to_fall = number == n_rising > 0
                 for earlier in islice(read(), n_rising) if is_first_to_fall else ():

@@ -79,7 +79,8 @@ def _keep_on_workers(
 ) -> tuple[list[Any], list[Size]]:
     made = [delayed(partial(_with_size, assemble), nout=2)(part) for part in parts]
     futures = client.compute([each[place] for place in (0, 1) for each in made])
-    pieces, sizes = futures[: len(made)], futures[len(made) :]
+    pieces = futures[: len(made)]
+    sizes = futures[len(made) :]
     for size in as_completed(sizes):  # type: ignore[no-untyped-call]
         progress(size.result()[0])
     return pieces, client.gather(sizes)

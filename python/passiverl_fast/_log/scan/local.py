@@ -87,7 +87,9 @@ class LocalScan(ScannedLog):
             return counted(self._pieces(batches))
 
     def pieces(self, backend: Backend) -> Iterator[Steps]:
-        summary, totals, before = self.summary(backend), Totals(), 0
+        summary = self.summary(backend)
+        totals = Totals()
+        before = 0
         with closing(self._read()) as batches:
             for piece in self._pieces(batches):
                 totals = Totals.sum([totals, piece.totals()])

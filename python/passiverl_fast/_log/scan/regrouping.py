@@ -29,7 +29,9 @@ _FIRST_ROW = "passiverl first row"
 
 class Regrouping:
     def __init__(self, table: TableReader, schema: LogSchema) -> None:
-        self._table, self._wanted, self._names = table, schema.wanted(), schema.columns["episode"]
+        self._table = table
+        self._wanted = schema.wanted()
+        self._names = schema.columns["episode"]
         self._as_given = schema
         # An episode is then known by its first row, which takes less room and time than most ids.
         self._schema = replace(schema, columns=schema.columns | {"episode": [_FIRST_ROW]})
@@ -57,10 +59,12 @@ class Regrouping:
 
     def _by_episode(self, number: int, batch: Batch) -> tuple[Batch, Integers, Integers, Integers]:
         """The batch in that order, where its episodes begin in it, and their first rows and sizes in the whole log."""
-        episodes, start = BatchEpisodes.of(batch.keys(self._names)), number * self._batch_rows
+        episodes = BatchEpisodes.of(batch.keys(self._names))
+        start = number * self._batch_rows
         if len(batch) != min(self._batch_rows, self._n_rows - start):
             raise changed()
-        first_rows, sizes = start + episodes.first_rows, episodes.sizes.copy()
+        first_rows = start + episodes.first_rows
+        sizes = episodes.sizes.copy()
         if (spans := self._spans.get(number)) is not None:
             spanning = episodes.of_row[spans[:, 0] - start]
             first_rows[spanning] = spans[:, 1]
@@ -77,7 +81,8 @@ class Regrouping:
 
     def _new_shares(self, first_rows: Integers, sizes: Integers) -> dict[int, int]:
         """Splits episodes into shares of about a batch. Each is known by its first row, and comes with its size."""
-        before, total = np.cumsum(sizes) - sizes, int(sizes.sum())
+        before = np.cumsum(sizes) - sizes
+        total = int(sizes.sum())
         share = before * max(round(total / self._batch_rows), 1) // total
         starts = np.flatnonzero(np.diff(share, prepend=-1))
         return dict(zip(first_rows[starts].tolist(), np.add.reduceat(sizes, starts).tolist(), strict=True))
@@ -89,7 +94,8 @@ class Regrouping:
                 batch, offsets, first_rows, sizes = self._by_episode(number, as_read)
                 if (is_new := first_rows >= number * self._batch_rows).any():
                     awaited |= self._new_shares(first_rows[is_new], sizes[is_new])
-                shares, row_bytes = list(awaited), batch.n_bytes // len(batch)
+                shares = list(awaited)
+                row_bytes = batch.n_bytes // len(batch)
                 bounds = np.append(offsets[np.searchsorted(first_rows, shares)], len(batch)).tolist()
                 for share, start, stop in zip(shares, bounds, bounds[1:], strict=False):
                     if stop > start:

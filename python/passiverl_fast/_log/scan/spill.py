@@ -106,7 +106,8 @@ class Spill(Generic[T]):
 def add_by_key(spill: Spill[Array], keys: Array, records: Array) -> None:
     """Each row of `records` under its own key."""
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")  # short keys sort in linear time
-    keys, records = keys[order], records.take(order, axis=0)
+    keys = keys[order]
+    records = records.take(order, axis=0)
     starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
     for key, part in zip(keys[starts].tolist(), np.split(records, starts[1:]), strict=True):
         spill.add(key, part, part.nbytes)

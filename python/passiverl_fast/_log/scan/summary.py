@@ -58,7 +58,8 @@ class Coding(NamedTuple):
 
     def steps(self, piece: Piece) -> Steps:
         (states, actions), log = self, piece.log
-        new_state, new_action = states.codes(log.labels), actions.codes(log.actions)
+        new_state = states.codes(log.labels)
+        new_action = actions.codes(log.actions)
         return log.with_states(states.typed, new_state).with_actions(actions.typed, new_action).steps
 
 
@@ -86,10 +87,8 @@ def summarise(tally: Tally | None, backend: Backend) -> Summary:
     if tally is None:
         raise ValueError("the log has no rows")
     counts = tally.counts
-    states, actions = (
-        Typing.of("state", counts.states, tally.naming),
-        Typing.of("action", counts.actions, tally.naming),
-    )
+    states = Typing.of("state", counts.states, tally.naming)
+    actions = Typing.of("action", counts.actions, tally.naming)
     tally.naming.check(states.typed, actions.typed)
     _refuse_unclear_ties(tally.directions)
     if tally.naming.from_text or tally.naming.ignore_case:

@@ -42,7 +42,8 @@ def _scale(series: Sequence[Series], marks: Marks) -> tuple[float, float] | None
         joined = np.concatenate(arrays, axis=None)
         return np.asarray(joined[np.isfinite(joined)])
 
-    every, rest = finite([each.values for each in series]), finite([each.values[~marks.is_ending] for each in series])
+    every = finite([each.values for each in series])
+    rest = finite([each.values[~marks.is_ending] for each in series])
     if not len(rest) or not np.ptp(rest) < np.ptp(every) / 2:
         return None
     rest = finite([rest, *(each.limits[:, ~marks.is_ending] for each in series)])
@@ -53,18 +54,18 @@ def _scale(series: Sequence[Series], marks: Marks) -> tuple[float, float] | None
 def _draw(ax: Any, series: Sequence[Series], marks: Marks, at: Floats, gap: float, *, upright: bool) -> dict[str, Any]:
     """Values run up if `upright`, and otherwise across. Returns the legend's entries."""
     keys: dict[str, Any] = {}
-    scale, is_few = _scale(series, marks), len(at) <= MOST_NAMED
-    (low, high), draw_lines = scale or (-np.inf, np.inf), ax.vlines if upright else ax.hlines
+    scale = _scale(series, marks)
+    is_few = len(at) <= MOST_NAMED
+    low, high = scale or (-np.inf, np.inf)
+    draw_lines = ax.vlines if upright else ax.hlines
 
     def dots(place: Floats, values: Floats, marked: Flags, **style: Any) -> Any:
         points = (place[marked], values[marked])[:: 1 if upright else -1]
         return ax.plot(*points, linestyle="", markersize=5 if is_few else 2.5, rasterized=len(at) > 5000, **style)[0]
 
     for order, (name, colour, values, limits) in enumerate(series):
-        place, is_shown = (
-            at + gap * (order - (len(series) - 1) / 2),
-            np.isfinite(values) & (values >= low) & (values <= high),
-        )
+        place = at + gap * (order - (len(series) - 1) / 2)
+        is_shown = np.isfinite(values) & (values >= low) & (values <= high)
         if len(bounded := np.flatnonzero(np.isfinite(limits).all(axis=0) & is_shown)):
             bounded = bounded[:: -(-len(bounded) // MOST_INTERVALS)]
             style = {"color": colour, "alpha": 0.35, "linewidth": 3 if is_few else 1, "zorder": 1}
@@ -103,7 +104,8 @@ def plot_along(at: Floats, series: Sequence[Series], marks: Marks, ax: Any) -> A
     ax = axes(ax)
     keys = _draw(ax, series, marks, at, 0.25 * float(np.median(np.diff(at))), upright=True)
     if marks.disagree is not None and marks.disagree.any():
-        flagged, top = at[marks.disagree], ax.get_xaxis_transform()
+        flagged = at[marks.disagree]
+        top = ax.get_xaxis_transform()
         (keys["differ by more than chance"],) = ax.plot(flagged, np.full(len(flagged), 0.98), "k*", transform=top)
     ax.set(xlabel="state", ylabel=_value_label(series[0].values))
     ax.locator_params(axis="x", integer=bool((at == at.round()).all()))
@@ -113,10 +115,12 @@ def plot_along(at: Floats, series: Sequence[Series], marks: Marks, ax: Any) -> A
 def plot_ranking(states: Labels, series: Sequence[Series], marks: Marks, ax: Any, codes: Array | None = None) -> Any:
     """Of all the states, or of some. They are sorted by value, unless they have an order of their own."""
     codes = np.arange(len(states)) if codes is None else codes
-    ranks, is_named = np.arange(1.0, len(codes) + 1), len(codes) <= MOST_NAMED
+    ranks = np.arange(1.0, len(codes) + 1)
+    is_named = len(codes) <= MOST_NAMED
     if not (states.categories and is_named):
         codes = codes[np.argsort(-series[0].values[codes], kind="stable")]  # unknown values come last
-    series, marks = [each.take(codes) for each in series], marks.take(codes)
+    series = [each.take(codes) for each in series]
+    marks = marks.take(codes)
     ax = axes(ax, 6.4, 1.6 + (0.16 + 0.1 * len(series)) * max(len(codes), 3) if is_named else 4.2)
     keys = _draw(ax, series, marks, ranks, 0.32, upright=False)
     if is_named:

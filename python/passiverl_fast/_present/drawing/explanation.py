@@ -19,7 +19,8 @@ def plot_explanation(states: Labels, columns: Mapping[str, Floats]) -> Any:
     collected, removal = columns["contribution"], columns["removal"]
     shares = np.nan_to_num([abs(collected) / (abs(collected).sum() or 1), abs(removal)])
     shown = np.argsort(-shares.max(axis=0), kind="stable")[:MOST_NAMED]
-    size, ranks = (8, 1.4 + 0.26 * max(len(shown), 3)), np.arange(len(shown))
+    size = (8, 1.4 + 0.26 * max(len(shown), 3))
+    ranks = np.arange(len(shown))
     figure, panels = optional("matplotlib.pyplot").subplots(1, 2, figsize=size, sharey=True, layout="constrained")
     for ax, values, colour, label in (
         (panels[0], collected[shown], BLUE, "reward collected there"),

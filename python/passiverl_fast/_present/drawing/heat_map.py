@@ -33,7 +33,8 @@ def plot_heat_map(
     if goes_on.any():
         is_beyond = (values < values[goes_on].min()) | (values > values[goes_on].max())
         colours[marks.is_ending & is_beyond] = to_rgba(OFF_THE_SCALE)
-    colours[is_rare], colours[is_unknown] = to_rgba(GREY), to_rgba(UNKNOWN)
+    colours[is_rare] = to_rgba(GREY)
+    colours[is_unknown] = to_rgba(UNKNOWN)
     image = np.full((rows, columns, 4), to_rgba("white" if moves is None else WALL))
     image[lattice.up.place, lattice.across.place] = colours
     is_square = moves is not None and max(rows, columns) <= 10 * min(rows, columns)
@@ -74,7 +75,8 @@ def _colours(ax: Any, values: Floats, is_trusted: Flags, label: str, palette: st
         scale = ScalarMappable(TwoSlopeNorm(0, low, high), "RdYlBu")
     else:
         margin = 0.0 if low < high else abs(low) or 1.0
-        low, high = low - margin, high + margin
+        low = low - margin
+        high = high + margin
         scale = ScalarMappable(Normalize(low, high), palette)
     if len(scaled):
         bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=label)

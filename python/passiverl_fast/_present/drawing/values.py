@@ -36,7 +36,8 @@ def plot_values(
     limits = np.full((2, len(values)), np.nan) if interval is None else np.asarray(interval, np.float64)
     if limits.shape != (2, len(values)):
         raise ValueError(f"interval must be (low, high) for {len(values):,} states, not of the shape {limits.shape}")
-    marks, series = Marks.of(len(states), visits, is_ending), [Series("", BLUE, values, limits)]
+    marks = Marks.of(len(states), visits, is_ending)
+    series = [Series("", BLUE, values, limits)]
     if isinstance(states, GridCells) and actions is not None:
         actions = [
             "exit" if ends else _as_moves(each, states) for each, ends in zip(actions, marks.is_ending, strict=True)
