@@ -1,5 +1,6 @@
 """A scan of files gives what the loaded log gives, however the rows are split."""
 
+import _thread
 import gc
 import os
 import pickle
@@ -271,6 +272,22 @@ def test_the_temporary_files_go_with_an_error(failure, monkeypatch, tmp_path, ba
     del log, raised
     gc.collect()
     assert all(file.closed for file in opened) and not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_is_answered_while_rows_wait(monkeypatch, batch_rows):
+    batch_rows(10)
+    numbers, by_episode = [], regrouping.Regrouping._by_episode
+
+    def interrupting(self, number, batch):
+        numbers.append(number)
+        if number == 2:
+            _thread.interrupt_main()
+        return by_episode(self, number, batch)
+
+    monkeypatch.setattr(regrouping.Regrouping, "_by_episode", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        len(prl.scan(steps(list(range(10)) * 50), finished="all"))
+    assert max(numbers) < 5
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")

@@ -28,7 +28,7 @@ jobs:
           python-version: "3.11"
       - run: .ci/lowest-versions > lowest.txt
       - run: python -m pip install ".[test]" --constraint lowest.txt
-      - run: python -m pytest -n auto
+      - run: python -m pytest -n auto --dist loadfile
 
   wheels:
     strategy:

@@ -73,8 +73,10 @@ void register_building(py::module_& module) {
     const bool finite = released(threads, [&](Team& team) { return copy_finite(numbers, copy, team); });
     return py::make_tuple(give(copy), finite);
   });
-  module.def("look_up", [](const py::array& table_array, const py::array& code_array, int threads) {
-    const auto table = view<Index>(table_array), codes = view<Index>(code_array);
+  module.def("look_up", [](const py::array& table_array, const py::tuple& code_arrays, int threads) {
+    const auto table = view<Index>(table_array);
+    std::vector<View<Index>> codes;
+    for (const py::handle array : code_arrays) codes.push_back(view<Index>(array));
     auto found = released(threads, [&](Team& team) { return look_up(table, codes, team); });
     return give(found);
   });

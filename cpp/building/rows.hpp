@@ -55,11 +55,18 @@ Vector<Count> differences(View<Integer> a, View<Integer> b, Team& team) {
   return rows;
 }
 
-// `table[code]` for each code. Negative codes stay as they are.
-inline Vector<Index> look_up(View<Index> table, View<Index> codes, Team& team) {
-  Vector<Index> found(codes.size());
-  team.ranges(length(codes), row_grain, [&](Count begin, Count end) {
-    for (Count i = begin; i < end; ++i) found[i] = codes[i] < 0 ? codes[i] : table[codes[i]];
+// `table[code]` for each code of the parts, end to end. Negative codes stay as they are.
+inline Vector<Index> look_up(View<Index> table, const std::vector<View<Index>>& parts, Team& team) {
+  std::vector<Count> first{0};
+  for (const View<Index> part : parts) first.push_back(first.back() + length(part));
+  Vector<Index> found(first.back());
+  team.ranges(length(found), row_grain, [&](Count begin, Count end) {
+    for (Count part = std::ranges::upper_bound(first, begin) - first.begin() - 1; begin < end; ++part) {
+      const Count size = std::min(end, first[part + 1]) - begin;
+      const Index* codes = parts[part].data() + (begin - first[part]);
+      for (Count i = 0; i < size; ++i) found[begin + i] = codes[i] < 0 ? codes[i] : table[codes[i]];
+      begin += size;
+    }
   });
   return found;
 }

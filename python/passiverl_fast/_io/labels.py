@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from .._kernels import building
-from .columns import Array, Column, as_label, as_text, composed, is_text, new_categorical, object_array, to_array
+from .columns import Array, Column, as_label, as_text, composed, is_text, new_categorical, object_array
 from .errors import CellError
 
 _SCAN_ROWS = 1 << 18
@@ -36,23 +36,21 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     physical = column.to_physical().cast(pl.UInt32)
     # Slot `size` stands for null; as an index it is also -1.
     size = 0 if physical.null_count() == len(physical) else int(physical.max()) + 1  # type: ignore[arg-type]
-    codes = to_array(physical.fill_null(size)).view(np.int32)
-    used = _used_codes(codes, size)
+    chunks = [chunk.to_numpy().view(np.int32) for chunk in physical.fill_null(size).get_chunks()]
+    used = _used_codes(chunks, size)
     texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
     texts = composed(as_text(texts) if trim else texts.str.strip_chars())
-    distinct = texts.drop_nulls().unique(maintain_order=True)
-    if len(distinct) < size or column.has_nulls():
-        recode = np.full(size + 1, -1, dtype=np.int32)
-        recode[used] = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        codes = recode[codes]
-    return distinct.to_numpy(), codes
+    distinct = texts.drop_nulls().unique().sort()  # in their usual order, the codes need no second pass
+    recode = np.full(size + 1, -1, dtype=np.int32)
+    recode[used] = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return distinct.to_numpy(), building.look_up(recode, *chunks)
 
 
-def _used_codes(codes: Array, size: int) -> Array:
+def _used_codes(chunks: list[Array], size: int) -> Array:
     seen = np.zeros(size + 1, dtype=bool)
     step = max(_SCAN_ROWS, size)
-    for start in range(0, len(codes), step):
-        seen[codes[start : start + step]] = True
+    for codes in (chunk[start : start + step] for chunk in chunks for start in range(0, len(chunk), step)):
+        seen[codes] = True
         if seen[:size].all():  # Usually long before the end.
             break
     return np.flatnonzero(seen[:size])

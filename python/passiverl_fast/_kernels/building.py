@@ -27,7 +27,8 @@ def differences(a: Array, b: Array) -> Integers:
     return _native.differences(a, b, thread_count())
 
 
-def look_up(table: Codes, codes: Codes) -> Codes:
+def look_up(table: Codes, *codes: Codes) -> Codes:
+    """`table[code]` for the arrays of codes, end to end. Negative codes stay as they are."""
     return _native.look_up(table, codes, thread_count())
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
@@ -27,7 +27,7 @@ def flagged(schema: LogSchema, batch: Batch) -> Flags:
     return np.asarray(np.logical_or.reduce([batch.flags(name) for name in schema.flag_columns]))
 
 
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
+def read_ahead(items: Iterator[T]) -> Generator[T]:
     """Each is made while the caller works on the one before."""
     if thread_count() == 1:
         yield from items

@@ -43,7 +43,8 @@ class LocalScan(ScannedLog):
     def _read(self) -> Generator[Batch]:
         self._refuse_changed_files()
         if self._is_interleaved:
-            yield from read_ahead(self._regrouping.whole_episodes())
+            with closing(read_ahead(self._regrouping.whole_episodes())) as batches:
+                yield from filter(len, batches)
         else:
             yield from read_ahead(whole_episodes(self._table, self.schema))
         self._refuse_changed_files()

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -88,6 +88,7 @@ class Regrouping:
         return dict(zip(first_rows[starts].tolist(), np.add.reduceat(sizes, starts).tolist(), strict=True))
 
     def whole_episodes(self) -> Iterator[Batch]:
+        """With an empty batch for each that completes nothing, so that the caller can stop."""
         awaited: dict[int, int] = {}  # the rows that each share still lacks, in order
         with closing(Spill(Batch.concat, MOST_WAITING_BYTES, Origin)) as waiting:
             for number, as_read in enumerate(self._table.batches(self._wanted, self._batch_rows)):
@@ -101,9 +102,10 @@ class Regrouping:
                     if stop > start:
                         waiting.add(share, batch.slice(start, stop), (stop - start) * row_bytes)
                         awaited[share] -= stop - start
-                for share in shares:
-                    if awaited[share]:
-                        break
+                complete = [share for share, _ in takewhile(lambda item: item[1] == 0, awaited.items())]
+                if not complete:
+                    yield batch.slice(0, 0)
+                for share in complete:
                     whole = waiting.get(share)
                     assert whole is not None
                     waiting.drop(share)
