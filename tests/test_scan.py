@@ -372,6 +372,15 @@ def test_a_lazy_frame_that_changes_between_passes_is_refused(change, tmp_path):
         prl.td(log, alpha=0.1)
 
 
+def test_interleaved_rows_that_come_in_another_order_are_refused(tmp_path, batch_rows):
+    batch_rows(2)
+    log = prl.scan(pl.scan_csv(write(tmp_path, [steps([1, 2, 1, 2])], "csv")), finished="all")
+    assert len(log) == 2
+    write(tmp_path, [steps([1, 2, 2, 1])], "csv")
+    with pytest.raises(ValueError, match="has changed since it was scanned"):
+        prl.direct_utility(log)
+
+
 def waiting(n, seed=0):
     """Tickets that go from a or b to c, many of them still open on day 40."""
     random = np.random.default_rng(seed)

@@ -94,7 +94,7 @@ inline Vector<Count> first_rows(View<Index> codes, Count n, Team& team) {
   return rows;
 }
 
-// The rows in order of their group, keeping their order within a group. `offsets` has the groups' sizes, accumulated.
+// Each group's rows in order, from its place in `offsets` on.
 inline Vector<Count> group_rows(View<Index> group, View<Count> offsets, Team& team) {
   Vector<Count> next(offsets.begin(), offsets.end()), rows(group.size());
   CancellationPoll poll(team);

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -95,10 +95,17 @@ def join_columns(parts: Sequence[Column]) -> Column:
     return pl.concat([part.cast(pl.String) if is_text(part) else as_text(part) for part in series])
 
 
+def _fits_32_bits(integers: pl.Series) -> bool:
+    return len(integers) > 0 and cast(int, integers.min()) >= -(2**31) and cast(int, integers.max()) < 2**31
+
+
 def take_rows(column: Column, rows: Array) -> Column:
-    """No row may be negative."""
+    """No row may be negative. Integers may come back in fewer bits."""
     if isinstance(column, np.ndarray) or len(rows) < len(column) // 8:
         return column[rows]
+    if column.dtype == pl.Int64 and not column.has_nulls() and _fits_32_bits(column):
+        chunks = [chunk.to_numpy() for chunk in column.get_chunks()]
+        return pl.Series(building.gather(np.concatenate(chunks, dtype=np.int32, casting="unsafe"), rows))
     if column.dtype in (pl.Int32, pl.Int64, pl.Float32, pl.Float64) and not column.has_nulls():
         return pl.Series(building.gather(to_array(column), rows))
     return column.rechunk()[rows]  # Polars looks for each row's chunk anew

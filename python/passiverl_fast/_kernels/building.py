@@ -66,7 +66,12 @@ def run_offsets(keys: Array) -> Integers:
 def group_rows(group: Codes, n_groups: int) -> tuple[Integers, Integers]:
     """Where each group begins, and the rows in order of their groups."""
     offsets = offsets_of(histogram(group, n_groups), np.int64)
-    return offsets, _native.group_rows(group, offsets)
+    return offsets, rows_by_group(group, offsets)
+
+
+def rows_by_group(group: Codes, starts: Integers) -> Integers:
+    """Each group's rows in order, from its place in `starts` on."""
+    return _native.group_rows(group, starts)
 
 
 def sort_groups(offsets: Integers, rows: Integers, key: Array) -> Integers:

@@ -30,26 +30,30 @@ class BatchEpisodes(NamedTuple):
     of_row: Codes
     first_rows: Integers
     sizes: Integers
+    fingerprints: Integers  # two words each
 
     @classmethod
-    def of(cls, keys: Array) -> Self:
+    def of(cls, batch: Batch, names: list[str], keys: Array | None = None) -> Self:
+        keys = batch.keys(names) if keys is None else keys
         distinct, codes, sizes = building.encode_integers(integer_keys("episode", keys))
-        return cls(codes, building.first_rows(codes, len(distinct)), sizes)
+        first_rows = building.first_rows(codes, len(distinct))
+        return cls(codes, first_rows, sizes, batch.fingerprints(names, first_rows).view(np.int64))
+
+    def checksum(self) -> int:
+        return int((self.fingerprints[:, 0] * (2 * self.first_rows + 1) + self.fingerprints[:, 1] * self.sizes).sum())
 
 
 class EpisodeIndex:
     """A record of each episode in each batch: two words of fingerprint, its first row there, and its number of rows."""
 
-    def __init__(self, names: list[str]) -> None:
-        self._names, self.n_rows = names, 0
+    def __init__(self) -> None:
+        self.n_rows = 0
         self._records: Spill[Array] = Spill(np.concatenate, MOST_RECORD_BYTES)
 
-    def add(self, batch: Batch, keys: Array) -> None:
-        episodes = BatchEpisodes.of(keys)
-        fingerprints = batch.fingerprints(self._names, episodes.first_rows).view(np.int64)
-        records = np.column_stack([fingerprints, self.n_rows + episodes.first_rows, episodes.sizes])
+    def add(self, episodes: BatchEpisodes) -> None:
+        records = np.column_stack([episodes.fingerprints, self.n_rows + episodes.first_rows, episodes.sizes])
         add_by_key(self._records, records[:, 1] % _PARTITIONS, records)
-        self.n_rows += len(batch)
+        self.n_rows += len(episodes.of_row)
 
     def _whole_partitions(self) -> Iterator[Array]:
         held: list[Array] = []
@@ -102,7 +106,7 @@ def unless_interleaved(read: Callable[[], Iterator[Batch]], names: list[str]) ->
     Integer ids that rise from batch to batch prove that they do not. Any others are indexed.
     """
     highest, n_rising = -math.inf, 0
-    with closing(EpisodeIndex(names)) as index:
+    with closing(EpisodeIndex()) as index:
         for number, batch in enumerate(read()):
             keys = batch.keys(names)
             if number == n_rising and _are_ids(keys, batch, names) and int(keys.min()) > highest:
@@ -111,8 +115,8 @@ def unless_interleaved(read: Callable[[], Iterator[Batch]], names: list[str]) ->
             else:
                 is_first_to_fall = number == n_rising > 0
                 for earlier in islice(read(), n_rising) if is_first_to_fall else ():
-                    index.add(earlier, earlier.keys(names))
-                index.add(batch, keys)
+                    index.add(BatchEpisodes.of(earlier, names))
+                index.add(BatchEpisodes.of(batch, names, keys))
                 if is_first_to_fall or number in _CHECKED_BATCHES:
                     _raise_if_spanning(index)
             yield batch

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._io import Batch, Origin, TableReader
 from ..._kernels import building
-from ..._kernels.arrays import Array, Integers
+from ..._kernels.arrays import Array, Integers, offsets_of, scattered
 from ..roles import LogSchema
 from ..rows import Rows
 from . import batches
@@ -38,9 +38,12 @@ class Regrouping:
         self._kept = [name for name in self._schema.wanted() if name != _FIRST_ROW]
         self._batch_rows = batches.BATCH_ROWS
         self._spans: Spill[Array] = Spill(np.concatenate, MOST_RECORD_BYTES)  # by the number of the batch
-        with closing(EpisodeIndex(self._names)) as index:
-            for batch, keys in batches.read_ahead((batch, batch.keys(self._names)) for batch in self._ids()):
-                index.add(batch, keys)
+        self._checksums: dict[int, int] = {}  # a lazy frame may give its rows in another order each time
+        with closing(EpisodeIndex()) as index:
+            for number, batch in enumerate(batches.read_ahead(self._ids())):
+                episodes = BatchEpisodes.of(batch, self._names)
+                index.add(episodes)
+                self._checksums[number] = episodes.checksum()
             for spans in index.spanning():
                 add_by_key(self._spans, spans[:, 0] // self._batch_rows, spans)
         self._n_rows = index.n_rows
@@ -59,9 +62,9 @@ class Regrouping:
 
     def _by_episode(self, number: int, batch: Batch) -> tuple[Batch, Integers, Integers, Integers]:
         """The batch in that order, where its episodes begin in it, and their first rows and sizes in the whole log."""
-        episodes = BatchEpisodes.of(batch.keys(self._names))
+        episodes = BatchEpisodes.of(batch, self._names)
         start = number * self._batch_rows
-        if len(batch) != min(self._batch_rows, self._n_rows - start):
+        if episodes.checksum() != self._checksums.get(number):
             raise changed()
         first_rows = start + episodes.first_rows
         sizes = episodes.sizes.copy()
@@ -72,11 +75,11 @@ class Regrouping:
         if sizes.max() > batches.MAX_EPISODE_ROWS:
             raise batches.too_long(batch.where(int(episodes.first_rows[sizes.argmax()])))
         order = np.argsort(first_rows)
-        rank = np.empty(len(order), np.int32)
-        rank[order] = np.arange(len(order))
-        offsets, rows = building.group_rows(building.look_up(rank, episodes.of_row), len(order))
+        offsets = offsets_of(episodes.sizes[order], np.int64)
+        rows = building.rows_by_group(episodes.of_row, scattered(offsets[:-1], order, len(order)))
         first_rows = first_rows[order]
-        batch = batch.select(self._kept).take(rows).with_integers(_FIRST_ROW, np.repeat(first_rows, np.diff(offsets)))
+        ids = np.repeat(first_rows.astype(np.int32 if self._n_rows < 2**31 else np.int64), episodes.sizes[order])
+        batch = batch.select(self._kept).take(rows).with_integers(_FIRST_ROW, ids)
         return batch, offsets, first_rows, sizes[order]
 
     def _new_shares(self, first_rows: Integers, sizes: Integers) -> dict[int, int]:

@@ -117,10 +117,8 @@ def _marked(schema: LogSchema, number: int, flags_before: int, hashing: int, par
     episode = places = _places(part, number)
     if len(part) and schema.columns["episode"]:
         batch = _read(part, schema, places)
-        episodes = BatchEpisodes.of(batch.keys(schema.columns["episode"]))
-        episode = batch.fingerprints(schema.columns["episode"], episodes.first_rows)[:, 0].view(np.int64)[
-            episodes.of_row
-        ]
+        episodes = BatchEpisodes.of(batch, schema.columns["episode"])
+        episode = episodes.fingerprints[:, 0][episodes.of_row]
     elif len(part):
         ends = flagged(schema, _read(part, schema, places))
         episode = flags_before + np.cumsum(ends) - ends
