@@ -23,7 +23,7 @@ from .interleaving import MOST_RECORD_BYTES, BatchEpisodes, EpisodeIndex
 from .spill import Spill, add_by_key
 from .summary import changed
 
-MOST_WAITING_BYTES = 192_000_000
+MOST_WAITING_BYTES = 160_000_000
 _FIRST_ROW = "passiverl first row"
 
 
