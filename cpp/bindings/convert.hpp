@@ -21,7 +21,12 @@ bool holds(py::handle array) {
 template <class T>
 View<T> view(py::handle object) {
   if (!holds<T>(object)) throw py::type_error("a kernel was given an array of the wrong type or layout");
-  const auto array = py::reinterpret_borrow<py::array>(object);
+  auto array = py::reinterpret_borrow<py::array>(object);
+  // Arrays that Dask has sent between processes may start at any byte. The copy lasts as long as the call.
+  if (reinterpret_cast<std::uintptr_t>(array.data()) % alignof(T) != 0) {
+    array = py::array(array.attr("copy")());
+    py::detail::loader_life_support::add_patient(array);
+  }
   return {static_cast<const T*>(array.data()), static_cast<std::size_t>(array.size())};
 }
 
