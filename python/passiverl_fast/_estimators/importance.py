@@ -37,6 +37,7 @@ from .._log.groups import Dealing
 from .._model.policy import Entries as PolicyEntries
 from .adp import Adp
 from .completion import Completion
+from .direct import NO_STOPS, NO_TAILS
 from .influence import AdpInfluence, through_completions
 from .influence_sums import OfVisits
 from .starts import start_shares
@@ -205,9 +206,10 @@ def _action_terms(direct: ImportanceSampled, dealing: Dealing, steps: Steps) -> 
     pair = building.find_pairs(adp.counts.table, steps.state, steps.actions())
     per_visit = reciprocal(adp.counts.by_state.weight)
     owner = owners(adp.counts.table.first_pair)
-    mean_ratio = sums(owner, direct.ratio * behaviour_chances(adp.counts, None), len(per_visit))
+    counted = behaviour_chances(adp.counts, None)
+    mean_ratio = sums(owner, direct.ratio * counted, len(per_visit))
     worth = direct.ratio * (adp.finite_values[owner] + adp.advantages)
-    mean_worth = sums(owner, worth * behaviour_chances(adp.counts, None), len(per_visit))
+    mean_worth = sums(owner, worth * counted, len(per_visit))
     return {
         name: backend.kernels.sum_by_group(
             Terms(steps.offsets, steps.state, building.gather(of_pair, pair), mean, per_visit), groups, backend.threads
@@ -229,9 +231,8 @@ class ImportanceInfluence:
         piece = means.piece(steps)
         backend = self._chain.backend
         number, moved = means.influence(piece, self._on_adp)
-        no_tails = np.zeros(0, np.int64), np.zeros(0)
         returns, lowest, highest = backend.kernels.returns(
-            piece.steps, *no_tails, self._chain.step_gamma, backend.threads
+            piece.steps, NO_STOPS, NO_TAILS, self._chain.step_gamma, backend.threads
         )
         terms = Terms(steps.offsets, piece.cohort, number, np.zeros(means.n_cohorts), np.ones(means.n_cohorts))
         return OfVisits(terms, returns, lowest, highest, moved)

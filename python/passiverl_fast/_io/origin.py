@@ -86,8 +86,8 @@ class Places:
         for run in self.runs:
             if len(part := run[max(start, 0) : max(stop, 0)]):
                 runs.append(part)
-            start = start - len(run)
-            stop = stop - len(run)
+            start -= len(run)
+            stop -= len(run)
         return Places(self.origins, runs)
 
     def take(self, rows: Array) -> "Places":

@@ -81,7 +81,7 @@ def unrolled(model: Model, rules: list[Choices]) -> tuple[Model, Codes]:
         n_outcomes += len(outcomes)
         checks.room_for(80 * n_outcomes, f"following a rule for each of {len(rules):,} steps")
         target = table.target[outcomes]
-        n_before = n_before + len(pairs)
+        n_before += len(pairs)
         following = np.unique(target[target >= 0])
         pieces.append((pairs, np.diff(offsets), outcomes, n_before + np.searchsorted(following, target)))
         layers.append(following)

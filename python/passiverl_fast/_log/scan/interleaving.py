@@ -111,7 +111,7 @@ def unless_interleaved(read: Callable[[], Iterator[Batch]], names: list[str]) ->
             keys = batch.keys(names)
             if number == n_rising and _are_ids(keys, batch, names) and int(keys.min()) > highest:
                 highest = int(keys.max())
-                n_rising = n_rising + 1
+                n_rising += 1
             else:
                 is_first_to_fall = number == n_rising > 0
                 for earlier in islice(read(), n_rising) if is_first_to_fall else ():

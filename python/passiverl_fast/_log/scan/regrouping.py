@@ -84,10 +84,10 @@ class Regrouping:
 
     def _new_shares(self, first_rows: Integers, sizes: Integers) -> dict[int, int]:
         """Splits episodes into shares of about a batch. Each is known by its first row, and comes with its size."""
-        before = np.cumsum(sizes) - sizes
+        before = offsets_of(sizes, np.int64)[:-1]
         total = int(sizes.sum())
         share = before * max(round(total / self._batch_rows), 1) // total
-        starts = np.flatnonzero(np.diff(share, prepend=-1))
+        starts = building.run_offsets(share)[:-1]
         return dict(zip(first_rows[starts].tolist(), np.add.reduceat(sizes, starts).tolist(), strict=True))
 
     def whole_episodes(self) -> Iterator[Batch]:

@@ -12,6 +12,7 @@ from typing import IO, Generic, TypeVar
 
 import numpy as np
 
+from ..._kernels import building
 from ..._kernels.arrays import Array
 
 T = TypeVar("T")
@@ -108,6 +109,6 @@ def add_by_key(spill: Spill[Array], keys: Array, records: Array) -> None:
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")  # short keys sort in linear time
     keys = keys[order]
     records = records.take(order, axis=0)
-    starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+    starts = building.run_offsets(keys)[:-1]
     for key, part in zip(keys[starts].tolist(), np.split(records, starts[1:]), strict=True):
         spill.add(key, part, part.nbytes)
