@@ -1,3 +1,4 @@
+import itertools
 import math
 from datetime import datetime
 
@@ -199,3 +200,48 @@ def test_a_log_takes_at_most_20_bytes_a_step():
     )
     held = [array for array in (*log._data.steps, *vars(log._data).values()) if isinstance(array, np.ndarray)]
     assert sum(array.nbytes for array in held) <= 20 * n + 1000
+
+
+def in_chunks(frame, sizes):
+    bounds = np.cumsum([0, *sizes, len(frame)])
+    return pl.concat([frame[start:stop] for start, stop in itertools.pairwise(bounds.tolist())], rechunk=False)
+
+
+@pytest.fixture(scope="module")
+def long_table():
+    """Some episodes cross the places where chunks, or the threads' shares of 2^17 rows, meet; some end there."""
+    random = np.random.default_rng(0)
+    n = 300_000
+    is_last = random.random(n) < 0.1
+    is_last[[9_999, 2**17 - 1, n - 1]] = True
+    is_last[[19_999, 2**18 - 1]] = False
+    state = random.integers(200, size=n)
+    following = np.where(is_last, random.integers(-5, 100, size=n), np.roll(state, -1))
+    columns = {"episode": np.cumsum(is_last) - is_last, "state": state, "action": random.integers(3, size=n)}
+    return pl.DataFrame({**columns, "reward": random.random(n), "next_state": following, "terminated": is_last})
+
+
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Int64, pl.String])
+def test_a_table_in_chunks_gives_back_its_rows(long_table, dtype):
+    table = long_table.cast(dict.fromkeys(["episode", "state", "action", "next_state"], dtype))
+    steps = prl.Episodes.from_table(in_chunks(table, [10_000, 10_000, 1])).to_frame()
+    assert steps.select(table.columns).cast(long_table.schema).equals(long_table)
+
+
+@pytest.mark.parametrize("row", [19_999, 2**18 - 1, 299_998])
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+def test_a_broken_link_is_found_wherever_it_lies(long_table, dtype, row):
+    assert not long_table["terminated"][row]
+    table = long_table.with_columns(long_table["next_state"].clone().scatter(row, 999))
+    table = in_chunks(table.cast({"state": dtype, "next_state": dtype}), [20_000])
+    with pytest.raises(ValueError, match=rf"row {row + 1} starts in .*\(row {row}\) ended in '?999"):
+        prl.Episodes.from_table(table)
+    with pytest.raises(ValueError, match=rf"row {row + 1} starts in .*\(row {row}\) ended in '?999"):
+        prl.Episodes.from_arrays(**{name: table[name].to_numpy() for name in table.columns})
+
+
+@pytest.mark.parametrize("n_actions", [127, 128, 257])
+def test_text_actions_on_either_side_of_a_byte(n_actions):
+    action = [f"a{number}" for number in range(n_actions)] + [None]
+    log = prl.Episodes.from_table(pl.DataFrame({"state": "s", "action": action}), reward=1, finished="all")
+    assert log.to_frame()["action"].to_list() == action

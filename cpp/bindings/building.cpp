@@ -5,6 +5,13 @@
 namespace prl::bindings {
 namespace {
 
+template <class T>
+Chunks<T> chunks_of(const py::tuple& arrays) {
+  Chunks<T> chunks;
+  for (const py::handle array : arrays) chunks.add(view<T>(array));
+  return chunks;
+}
+
 py::tuple encode_integers(const py::array& values, bool allow_narrow, int threads) {
   const auto run = [&](auto integers) {
     return released(threads, [&](Team& team) { return encode(integers, allow_narrow, team); });
@@ -35,13 +42,35 @@ py::tuple encode_objects(const py::list& values) {
   return py::make_tuple(distinct, give(codes));
 }
 
-py::array_t<Count> differences_of(const py::array& a, const py::array& b, int threads) {
-  const auto run = [&]<class T>(T) {
-    const View<T> left = view<T>(a), right = view<T>(b);
-    return released(threads, [&](Team& team) { return differences(left, right, team); });
+py::tuple runs_of(const py::tuple& arrays, int threads) {
+  const auto run = [&](const auto& column) {
+    auto runs = released(threads, [&](Team& team) { return find_runs(column, team); });
+    return py::tuple(py::make_tuple(give(runs.offsets), give(runs.keys)));
   };
-  Vector<Count> rows = holds<Index>(a) ? run(Index{}) : run(Count{});
-  return give(rows);
+  return holds<Index>(arrays[0]) ? run(chunks_of<Index>(arrays)) : run(chunks_of<Count>(arrays));
+}
+
+Count first_broken_link(const py::array& offset_array, const py::array& states, const py::array& next_states,
+                        const py::object& state_code_array, int threads) {
+  const auto search = [offsets = view<Count>(offset_array), threads](const auto& is_linked) {
+    return released(threads, [&](Team& team) { return first_unlinked(offsets, is_linked, team); });
+  };
+  const auto as_they_are = [&](auto state, auto next) {
+    return search([=](Count step) { return next[step] == state[step + 1]; });
+  };
+  if (holds<Count>(states)) return as_they_are(view<Count>(states), view<Count>(next_states));
+  const auto state = view<Index>(states), next = view<Index>(next_states);
+  if (state_code_array.is_none()) return as_they_are(state, next);
+  const auto state_code = view<Index>(state_code_array);
+  return search([=](Count step) { return next[step] < 0 || state_code[next[step]] == state[step + 1]; });
+}
+
+py::array look_up_in(const py::array& table_array, const py::tuple& code_arrays, int threads) {
+  const auto run = [&, codes = chunks_of<Index>(code_arrays)](auto table) -> py::array {
+    auto found = released(threads, [&](Team& team) { return look_up(table, codes, team); });
+    return give(found);
+  };
+  return holds<Index>(table_array) ? run(view<Index>(table_array)) : run(view<std::int8_t>(table_array));
 }
 
 py::array gather_from(const py::array& column, const py::array& rows, int threads) {
@@ -60,25 +89,20 @@ py::array gather_from(const py::array& column, const py::array& rows, int thread
 void register_building(py::module_& module) {
   module.def("encode_integers", encode_integers);
   module.def("encode_objects", encode_objects);
-  module.def("differences", differences_of);
+  module.def("find_runs", runs_of);
+  module.def("first_broken_link", first_broken_link);
   module.def("gather", gather_from);
+  module.def("look_up", look_up_in);
   module.def("histogram", [](const py::array& array, Count n, int threads) {
     const auto codes = view<Index>(array);
     auto counts = released(threads, [&](Team& team) { return histogram(codes, n, team); });
     return give(counts);
   });
-  module.def("copy_finite", [](const py::array& array, int threads) {
-    const auto numbers = view<double>(array);
+  module.def("copy_finite", [](const py::tuple& arrays, int threads) {
+    const auto numbers = chunks_of<double>(arrays);
     Vector<double> copy(numbers.size());
     const bool finite = released(threads, [&](Team& team) { return copy_finite(numbers, copy, team); });
     return py::make_tuple(give(copy), finite);
-  });
-  module.def("look_up", [](const py::array& table_array, const py::tuple& code_arrays, int threads) {
-    const auto table = view<Index>(table_array);
-    std::vector<View<Index>> codes;
-    for (const py::handle array : code_arrays) codes.push_back(view<Index>(array));
-    auto found = released(threads, [&](Team& team) { return look_up(table, codes, team); });
-    return give(found);
   });
   module.def("first_rows", [](const py::array& array, Count n) {
     const auto codes = view<Index>(array);

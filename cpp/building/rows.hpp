@@ -10,63 +10,122 @@ namespace prl {
 
 inline constexpr Count row_grain = 1 << 17;
 
+// A column in the chunks that a reader made of it.
+template <class T>
+class Chunks {
+ public:
+  void add(View<T> chunk) {
+    chunks_.push_back(chunk);
+    first_.push_back(first_.back() + length(chunk));
+  }
+
+  Count size() const { return first_.back(); }
+  T operator[](Count row) const { return chunks_[chunk_of(row)][row - first_[chunk_of(row)]]; }
+
+  // Calls `body(first_row, items)` on pieces that cover the column. None is empty or crosses a multiple of `row_grain`.
+  template <class Body>
+  void for_each_piece(Team& team, const Body& body) const {
+    team.ranges(size(), row_grain, [&](Count begin, Count end) {
+      for (Count chunk = chunk_of(begin); begin < end; chunk = chunk_of(begin)) {
+        const Count stop = std::min(end, first_[chunk + 1]);
+        body(begin, chunks_[chunk].subspan(begin - first_[chunk], stop - begin));
+        begin = stop;
+      }
+    });
+  }
+
+ private:
+  Count chunk_of(Count row) const { return std::ranges::upper_bound(first_, row) - first_.begin() - 1; }
+
+  std::vector<View<T>> chunks_;
+  std::vector<Count> first_{0};
+};
+
 // Copies numbers, and returns whether all are finite.
-inline bool copy_finite(View<double> from, std::span<double> to, Team& team) {
-  const auto copy = [&](Count begin, Count end) {
-    double poison[4] = {};
-    for (; begin + 4 <= end; begin += 4) {
-      for (int lane = 0; lane < 4; ++lane) {
-        const double number = from[begin + lane];
-        to[begin + lane] = number;
-        poison[lane] += 0 * number;
-      }
+inline bool copy_finite(const Chunks<double>& column, std::span<double> copy, Team& team) {
+  std::atomic<bool> all_finite = true;
+  column.for_each_piece(team, [&](Count first, View<double> numbers) {
+    // One more in the largest exponent, that of infinity and NaN, carries into the sign.
+    constexpr std::uint64_t exponent = std::uint64_t{0x7ff} << 52, one = std::uint64_t{1} << 52;
+    std::uint64_t carries = 0;
+    for (Count i = 0; i < length(numbers); ++i) {
+      const double number = numbers[i];
+      copy[first + i] = number;
+      carries |= (std::bit_cast<std::uint64_t>(number) & exponent) + one;
     }
-    for (; begin < end; ++begin) {
-      const double number = from[begin];
-      to[begin] = number;
-      poison[0] += 0 * number;
-    }
-    return poison[0] + poison[1] + poison[2] + poison[3];
-  };
-  return team.reduce(length(from), row_grain, 0.0, copy, std::plus{}) == 0;
-}
-
-// The rows t where `a[t]` differs from `b[t]`.
-template <class Integer>
-Vector<Count> differences(View<Integer> a, View<Integer> b, Team& team) {
-  std::vector<Vector<Count>> pieces((length(a) + row_grain - 1) / row_grain);
-  team.ranges(length(a), row_grain, [&](Count begin, Count end) {
-    Vector<Count> piece;
-    Count found[1024];
-    for (Count first = begin; first < end; first += 1024) {
-      Count n = 0;
-      for (Count t = first, stop = std::min(end, first + 1024); t < stop; ++t) {
-        found[n] = t;
-        n += a[t] != b[t];
-      }
-      piece.insert(piece.end(), found, found + n);
-    }
-    pieces[begin / row_grain] = std::move(piece);
+    if (carries >> 63) all_finite = false;
   });
-  Vector<Count> first(pieces.size() + 1, 0);
-  for (std::size_t i = 0; i < pieces.size(); ++i) first[i + 1] = first[i] + length(pieces[i]);
-  Vector<Count> rows(first.back());
-  team.run(length(pieces), [&](Count i) { std::ranges::copy(pieces[i], rows.begin() + first[i]); });
-  return rows;
+  return all_finite;
 }
 
-// `table[code]` for each code of the parts, end to end. Negative codes stay as they are.
-inline Vector<Index> look_up(View<Index> table, const std::vector<View<Index>>& parts, Team& team) {
-  std::vector<Count> first{0};
-  for (const View<Index> part : parts) first.push_back(first.back() + length(part));
-  Vector<Index> found(first.back());
-  team.ranges(length(found), row_grain, [&](Count begin, Count end) {
-    for (Count part = std::ranges::upper_bound(first, begin) - first.begin() - 1; begin < end; ++part) {
-      const Count size = std::min(end, first[part + 1]) - begin;
-      const Index* codes = parts[part].data() + (begin - first[part]);
-      for (Count i = 0; i < size; ++i) found[begin + i] = codes[i] < 0 ? codes[i] : table[codes[i]];
-      begin += size;
+template <class Integer>
+struct Runs {
+  Vector<Count> offsets;
+  Vector<Integer> keys;
+};
+
+// Where each run of equal integers begins and the last one ends, and each run's integer.
+template <class Integer>
+Runs<Integer> find_runs(const Chunks<Integer>& column, Team& team) {
+  constexpr Count batch = 1024;
+  std::vector<Runs<Integer>> parts((column.size() + row_grain - 1) / row_grain);
+  column.for_each_piece(team, [&](Count first_row, View<Integer> keys) {
+    Runs<Integer>& part = parts[first_row / row_grain];
+    Integer above = first_row > 0 ? column[first_row - 1] : ~keys[0];
+    for (Count first = 0; first < length(keys); first += batch) {
+      Count rows[batch], n = 0;
+      Integer found[batch];
+      for (Count t = first, stop = std::min(length(keys), first + batch); t < stop; ++t) {
+        rows[n] = t;
+        n += keys[t] != above;
+        above = keys[t];
+      }
+      for (Count i = 0; i < n; ++i) {
+        found[i] = keys[rows[i]];
+        rows[i] += first_row;
+      }
+      part.offsets.insert(part.offsets.end(), rows, rows + n);
+      part.keys.insert(part.keys.end(), found, found + n);
     }
+  });
+  Vector<Count> first(parts.size() + 1, 0);
+  for (std::size_t i = 0; i < parts.size(); ++i) first[i + 1] = first[i] + length(parts[i].keys);
+  Runs<Integer> runs{Vector<Count>(first.back() + 1), Vector<Integer>(first.back())};
+  runs.offsets.back() = column.size();
+  team.run(length(parts), [&](Count i) {
+    std::ranges::copy(parts[i].offsets, runs.offsets.begin() + first[i]);
+    std::ranges::copy(parts[i].keys, runs.keys.begin() + first[i]);
+  });
+  return runs;
+}
+
+// The first step, but for an episode's last, that `is_linked` refuses; or the number of steps.
+template <class IsLinked>
+Count first_unlinked(View<Count> offsets, const IsLinked& is_linked, Team& team) {
+  const Count size = offsets.back();
+  const auto search = [&](Count begin, Count end) {
+    const IsLinked linked = is_linked;
+    const auto ends_from = std::ranges::upper_bound(offsets, begin), ends_to = std::ranges::upper_bound(offsets, end);
+    // Counting has no branch at the episodes' ends, which could not be predicted.
+    Count unlinked = 0;
+    for (Count step = begin; step < end; ++step) unlinked += !linked(step);
+    for (auto episode_end = ends_from; episode_end < ends_to; ++episode_end) unlinked -= !linked(*episode_end - 1);
+    for (Count step = begin; step < end && unlinked > 0; ++step) {
+      if (!linked(step) && !std::binary_search(ends_from, ends_to, step + 1)) return step;
+    }
+    return size;
+  };
+  return team.reduce(size - 1, row_grain, size, search, smaller);
+}
+
+// `table[code]` for each code. Negative codes stay as they are.
+template <class Code>
+Vector<Code> look_up(View<Code> table, const Chunks<Index>& column, Team& team) {
+  Vector<Code> found(column.size());
+  column.for_each_piece(team, [&](Count first, View<Index> codes) {
+    const Code* from = table.data();
+    Code* to = found.data() + first;
+    for (const Index code : codes) *to++ = code < 0 ? static_cast<Code>(code) : from[code];
   });
   return found;
 }

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks as checks
 from .._kernels.arrays import Array, Codes, Floats, next_states, owners
+from .._kernels.building import find_runs
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, frozen, objects
 from .._labels.roles import listing_roles
@@ -94,7 +95,7 @@ class Episodes:
             next_state=as_points(next_state),
             terminated=None if terminated is None else checks.flags("terminated", terminated),
             truncated=None if truncated is None else checks.flags("truncated", truncated),
-            episode=None if episode is None else integer_keys("episode", episode),
+            episode=None if episode is None else find_runs(integer_keys("episode", episode)),
             count=None if count is None else checks.finite_numbers("count", count),
             weight=None if weight is None else checks.finite_numbers("weight", weight),
             finished=list(finished) if isinstance(finished, Iterator) else finished,

@@ -9,12 +9,15 @@ import polars as pl
 
 from .._checks import show
 from .._errors import InputError
+from .._kernels import building
+from .._kernels.building import Runs
 from .columns import (
     Array,
     Column,
     as_label,
     as_objects,
     as_text,
+    chunks_of,
     composed,
     join_columns,
     object_array,
@@ -118,14 +121,14 @@ class Batch:
         """Whether the column came from a CSV-like file, so that its labels are text that may stand for integers."""
         return name in self._as_if_text or any(origin.is_text for origin in self._places.origins.values())
 
-    def labels(self, name: str, *, allow_missing: bool = False) -> tuple[Array, Array | None]:
-        """(values, None) for typed integers; otherwise (distinct labels, int32 codes with -1 for missing)."""
+    def labels(self, name: str, *, allow_missing: bool = False, narrow: bool = False) -> tuple[Array, Array | None]:
+        """(values, None) for typed integers; otherwise what `encode_labels` gives."""
         column = self._columns[name]
         from_text = self.from_text(name)
         if not from_text and _is_plain_integers(column):
             return to_array(pl.Series(column)), None
         with self._checking(name):
-            labels, codes = encode_labels(self._with_all_keys(name), trim=from_text)
+            labels, codes = encode_labels(self._with_all_keys(name), trim=from_text, narrow=narrow)
             if not allow_missing and codes.min(initial=0) < 0:
                 raise CellError(int(codes.argmin()), _MISSING)
         return labels, codes
@@ -171,19 +174,31 @@ class Batch:
 
     def keys(self, names: Sequence[str]) -> Array:
         """One integer per row, equal exactly when the rows agree in all these columns."""
-        columns = [self._columns[name] for name in names]
+        if len(names) == 1 and _is_plain_integers(column := self._columns[names[0]]):
+            return to_array(pl.Series(column))
+        starts, keys = self._keys_of_rows(names)
+        return keys if starts is None else np.repeat(keys, np.diff(starts, append=len(self)))
+
+    def runs(self, names: Sequence[str]) -> Runs:
+        """Of the `keys`."""
+        if len(names) == 1 and _is_plain_integers(column := self._columns[names[0]]):
+            return building.find_runs(*chunks_of(pl.Series(column)))
+        starts, keys = self._keys_of_rows(names)
+        runs = building.find_runs(keys)
+        return runs if starts is None else runs._replace(offsets=np.append(starts, len(self))[runs.offsets])
+
+    def _keys_of_rows(self, names: Sequence[str]) -> tuple[Array | None, Array]:
+        """Some rows, or None for all, and their keys. Any other row repeats the one above."""
         if not len(self):
-            return np.empty(0, dtype=np.int64)
-        if len(columns) == 1 and _is_plain_integers(columns[0]):
-            return to_array(pl.Series(columns[0]))
+            return None, np.empty(0, dtype=np.int64)
         with explained(f"cannot compare the rows of {list(names)!r}"):
+            columns = (self._columns[name] for name in names)
             cells = [as_text(column) if isinstance(column, np.ndarray) else column for column in columns]
             starts = run_starts(cells) if _comes_in_runs(cells) else None
             as_written, first = distinct_rows(cells if starts is None else [column[starts] for column in cells])
             # Only the first row of each spelling is trimmed.
             first = first if starts is None else starts[first]
-            keys = distinct_rows([self._ids(name, first) for name in names])[0][as_written]
-        return keys if starts is None else np.repeat(keys, np.diff(starts, append=len(self)))
+            return starts, distinct_rows([self._ids(name, first) for name in names])[0][as_written]
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
         """(len(rows), 2) uint64 hashes of these rows' ids, comparable between batches and between like workers."""
@@ -192,7 +207,7 @@ class Batch:
         return np.column_stack([ids.hash_rows(seed).to_numpy() for seed in (1, 2)])
 
     def numbers(self, name: str) -> Array:
-        """Finite float64 values."""
+        """Finite float64 values, never a view of the source."""
         column = self._columns[name]
         with self._checking(name):
             if not (isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype == pl.Boolean)):
@@ -340,10 +355,9 @@ def _is_plain_integers(column: Column) -> bool:
 
 
 def _finite(column: pl.Series) -> Array:
-    numbers = to_array(column.cast(pl.Float64))
-    finite = np.isfinite(numbers)
-    if not finite.all():
-        raise CellError(int(finite.argmin()), "is not a finite number")
+    numbers, all_finite = building.copy_finite(*chunks_of(column.cast(pl.Float64)))
+    if not all_finite:
+        raise CellError(int(np.isfinite(numbers).argmin()), "is not a finite number")
     return numbers
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .._kernels import building
 from .errors import POLARS_ERRORS
@@ -103,11 +103,9 @@ def take_rows(column: Column, rows: Array) -> Column:
     """No row may be negative. Integers may come back in fewer bits."""
     if isinstance(column, np.ndarray) or len(rows) < len(column) // 8:
         return column[rows]
-    if column.dtype == pl.Int64 and not column.has_nulls() and _fits_32_bits(column):
-        chunks = [chunk.to_numpy() for chunk in column.get_chunks()]
-        return pl.Series(building.gather(np.concatenate(chunks, dtype=np.int32, casting="unsafe"), rows))
     if column.dtype in (pl.Int32, pl.Int64, pl.Float32, pl.Float64) and not column.has_nulls():
-        return pl.Series(building.gather(to_array(column), rows))
+        narrower = np.int32 if column.dtype == pl.Int64 and _fits_32_bits(column) else None
+        return pl.Series(building.gather(to_array(column, narrower), rows))
     return column.rechunk()[rows]  # Polars looks for each row's chunk anew
 
 
@@ -116,8 +114,14 @@ def new_categorical() -> pl.Categorical:
     return pl.Categorical(pl.Categories.random())
 
 
-def to_array(numbers: pl.Series) -> Array:
-    """A column of numbers with no nulls. NumPy joins its chunks several times as fast as Polars does."""
-    if numbers.n_chunks() == 1 or len(numbers) < 1 << 18:
-        return numbers.to_numpy()
-    return np.concatenate([chunk.to_numpy() for chunk in numbers.get_chunks()])
+def chunks_of(numbers: pl.Series) -> list[Array]:
+    """At least one. Polars is slow to join large chunks, and Python is slow to visit many small ones."""
+    if len(numbers) < numbers.n_chunks() << 12:
+        return [numbers.to_numpy()]
+    return [chunk.to_numpy() for chunk in numbers.get_chunks()]
+
+
+def to_array(numbers: pl.Series, dtype: DTypeLike | None = None) -> Array:
+    """A column of numbers with no nulls."""
+    chunks = chunks_of(numbers)
+    return np.asarray(chunks[0], dtype) if len(chunks) == 1 else np.concatenate(chunks, dtype=dtype, casting="unsafe")

@@ -10,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from .._kernels import building
-from .columns import Array, Column, as_label, as_text, composed, is_text, new_categorical, object_array
+from .columns import Array, Column, as_label, as_text, chunks_of, composed, is_text, new_categorical, object_array
 from .errors import CellError
 
 _SCAN_ROWS = 1 << 18
 
 
-def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
-    """The distinct labels, and each row's int32 code, -1 if missing. With `trim`, a blank is missing."""
+def encode_labels(column: Column, *, trim: bool, narrow: bool = False) -> tuple[Array, Array]:
+    """The distinct labels, and each row's int32 code, -1 if missing.
+
+    With `trim`, a blank is missing. With `narrow`, the codes may be int8.
+    """
     if isinstance(column, np.ndarray):
         return _encode_objects(column)
     if trim and not is_text(column):
@@ -34,20 +37,21 @@ def encode_labels(column: Column, *, trim: bool) -> tuple[Array, Array]:
     if column.dtype == pl.String:
         column = column.cast(new_categorical())
     physical = column.to_physical().cast(pl.UInt32)
-    # Slot `size` stands for null; as an index it is also -1.
-    size = 0 if physical.null_count() == len(physical) else int(physical.max()) + 1  # type: ignore[arg-type]
-    chunks = [chunk.to_numpy().view(np.int32) for chunk in physical.fill_null(size).get_chunks()]
+    if physical.has_nulls():
+        physical = physical.fill_null(2**32 - 1)  # which is -1 with a sign
+    chunks = [chunk.view(np.int32) for chunk in chunks_of(physical)]
+    size = max(int(chunk.max(initial=-1)) for chunk in chunks) + 1
     used = _used_codes(chunks, size)
     texts = pl.Series(used).cast(column.to_physical().dtype).cat.to(column.dtype).cast(pl.String)
     texts = composed(as_text(texts) if trim else texts.str.strip_chars())
     distinct = texts.drop_nulls().unique().sort()  # in their usual order, the codes need no second pass
-    recode = np.full(size + 1, -1, dtype=np.int32)
+    recode = np.full(size, -1, dtype=np.int8 if narrow and len(distinct) < 128 else np.int32)
     recode[used] = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     return distinct.to_numpy(), building.look_up(recode, *chunks)
 
 
 def _used_codes(chunks: list[Array], size: int) -> Array:
-    seen = np.zeros(size + 1, dtype=bool)
+    seen = np.zeros(size + 1, dtype=bool)  # the last is for -1
     step = max(_SCAN_ROWS, size)
     for codes in (chunk[start : start + step] for chunk in chunks for start in range(0, len(chunk), step)):
         seen[codes] = True

@@ -53,6 +53,11 @@ def scattered(values: Array, places: Array, size: int, fill: float = 0) -> Array
     return array
 
 
+def at_targets(of_state: Floats, target: Codes) -> Floats:
+    """0 after an ending."""
+    return np.where(target < 0, 0.0, of_state[np.maximum(target, 0)])
+
+
 def next_states(target: Codes) -> Codes:
     return np.asarray(target ^ (target >> 31))
 

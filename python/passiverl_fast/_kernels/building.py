@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import _native, thread_count
@@ -19,17 +21,23 @@ def histogram(codes: Codes, n: int) -> Integers:
     return _native.histogram(codes, n, thread_count())
 
 
-def copy_finite(numbers: Floats) -> tuple[Floats, bool]:
-    return _native.copy_finite(numbers, thread_count())
+def copy_finite(*chunks: Floats) -> tuple[Floats, bool]:
+    """The chunks end to end, and whether all the numbers are finite."""
+    return _native.copy_finite(chunks, thread_count())
 
 
-def differences(a: Array, b: Array) -> Integers:
-    return _native.differences(a, b, thread_count())
+def first_broken_link(offsets: Integers, state: Array, ahead: Array, state_code: Codes | None = None) -> int | None:
+    """The first step whose next state, `ahead`, is not the state of the following step of its episode.
+
+    With `state_code`, next states have codes of their own, and a negative one agrees with any state.
+    """
+    step = _native.first_broken_link(offsets, state, ahead, state_code, thread_count())
+    return step if step < len(state) else None
 
 
-def look_up(table: Codes, *codes: Codes) -> Codes:
-    """`table[code]` for the arrays of codes, end to end. Negative codes stay as they are."""
-    return _native.look_up(table, codes, thread_count())
+def look_up(table: Array, *chunks: Codes) -> Array:
+    """`table[code]`, of 8 or 32 bits, for the chunks end to end. Negative codes stay as they are."""
+    return _native.look_up(table, chunks, thread_count())
 
 
 def gather(column: Array, rows: Array | slice) -> Array:
@@ -54,13 +62,17 @@ def search_groups(first: Codes, ordered: Floats, group: Codes, value: Floats) ->
     return _native.search_groups(first, ordered, group, value, thread_count())
 
 
-def run_offsets(keys: Array) -> Integers:
-    """Where each run of equal integers begins, and where the last one ends."""
-    changes = differences(keys[1:], keys[:-1])
-    offsets = np.zeros(len(changes) + 1 + bool(len(keys)), np.int64)
-    offsets[-1] = len(keys)
-    np.add(changes, 1, out=offsets[1:-1])
-    return offsets
+class Runs(NamedTuple):
+    """A column of integers, with each run of equal ones given once."""
+
+    offsets: Integers  # where each begins, and where the last one ends
+    keys: Array
+
+
+def find_runs(*chunks: Array) -> Runs:
+    """Over the chunks end to end. Keys past 63 bits come back negative."""
+    signed = np.int32 if np.can_cast(chunks[0].dtype, np.int32) else np.int64
+    return Runs(*_native.find_runs(tuple(np.ascontiguousarray(chunk, signed) for chunk in chunks), thread_count()))
 
 
 def group_rows(group: Codes, n_groups: int) -> tuple[Integers, Integers]:

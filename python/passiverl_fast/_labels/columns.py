@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from .._io import Batch
 
 
-def read_labels(batch: Batch, names: list[str], *, allow_missing: bool = False) -> Coded:
+def read_labels(batch: Batch, names: list[str], *, allow_missing: bool = False, narrow: bool = False) -> Coded:
     """Labels as they are written. `as_typed` later makes integers of text that stands for them."""
-    parts = [from_distinct(*batch.labels(name, allow_missing=allow_missing), batch.categories(name)) for name in names]
+    parts = [
+        from_distinct(*batch.labels(name, allow_missing=allow_missing, narrow=narrow), batch.categories(name))
+        for name in names
+    ]
     return parts[0] if len(parts) == 1 else combine(parts, tuple(name.strip() for name in names))
 
 

@@ -58,7 +58,7 @@ def without_final_repeats(rows: Rows, layout: Layout) -> Layout:
     """Ends each episode at the first of the final repeats of a label in `finished`, so that it is paid once."""
     looked_at = rows.looked_at("a reward for each state")
     named = place_among(looked_at.labels, rows.match("finished", looked_at.labels))[layout.arrange(looked_at.codes)]
-    runs = building.run_offsets(named)
+    runs = building.find_runs(named).offsets
     last = layout.last_steps()
     first = np.maximum(runs[np.searchsorted(runs, last, "right") - 1], layout.offsets[:-1])
     stops = np.zeros(len(named), bool)

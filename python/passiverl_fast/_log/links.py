@@ -8,19 +8,16 @@ import numpy as np
 
 from .._checks import show
 from .._kernels import building
-from .._kernels.arrays import MAX_CODES, Codes, Integers
-from .._labels.encoding import MISSING, Coded, as_integers, encode, unify
+from .._kernels.arrays import MAX_CODES, Codes
+from .._labels.encoding import MISSING, Coded, as_integers, encode, unify, union
 from .._labels.labels import Labels
 from .ordering import Layout
 from .rows import Points, Rows
 
 
-def _check_links(rows: Rows, layout: Layout, broken: Integers, state_at: Any, next_at: Any) -> None:
-    """`broken` are the steps whose next state is not the following step's state, as only an episode's last may be."""
-    is_last = np.zeros(layout.offsets[-1] + 1, bool)
-    is_last[1:][layout.last_steps()] = True
-    if not (allowed := is_last[1:][broken]).all():
-        step = broken[allowed.argmin()]
+def _refuse_link(rows: Rows, layout: Layout, step: int | None, state_at: Any, next_at: Any) -> None:
+    """`step`, if any, has a next state that is not the following step's state."""
+    if step is not None:
         row = layout.row(step + 1)
         before = layout.row(step)
         raise ValueError(
@@ -31,7 +28,7 @@ def _check_links(rows: Rows, layout: Layout, broken: Integers, state_at: Any, ne
 
 
 def link_labels(rows: Rows, layout: Layout) -> tuple[Coded, Codes]:
-    """The steps' states, and each episode's last next state."""
+    """The steps' states, and each episode's last next state. No other next state needs a new code."""
     state = encode("state", rows.state).complete("state", rows.where).take(layout.rows)
     last = layout.last_steps()
     if rows.next_state is None:
@@ -39,23 +36,18 @@ def link_labels(rows: Rows, layout: Layout) -> tuple[Coded, Codes]:
     here = as_integers(rows.state)
     there = as_integers(rows.next_state)
     if here is not None and there is not None and here.dtype == there.dtype:
-        # Plain integers can be compared as they are, and then only the last of each episode needs a code.
         ahead = layout.arrange(there)
-        broken = building.differences(layout.arrange(here)[1:], ahead[:-1])
-        _check_links(rows, layout, broken, here.__getitem__, there.__getitem__)
-        state, final = unify(state, encode("next_state", ahead[last]))
+        broken = building.first_broken_link(layout.offsets, layout.arrange(here), ahead)
+        _refuse_link(rows, layout, broken, here.__getitem__, there.__getitem__)
+        state, final = unify(state, encode("next_state", building.gather(ahead, last)))
         return state, final.codes
     given = encode("next_state", rows.next_state)
-    state, following = unify(state, given.take(layout.rows))
-    broken = building.differences(state.codes[1:], following.codes[:-1])
-    _check_links(
-        rows,
-        layout,
-        broken[following.codes[broken] != MISSING],
-        lambda row: encode("state", rows.state).label(row),
-        given.label,
-    )
-    return state, following.codes[last]
+    labels, (of_state, of_next_state) = union([state.labels, given.labels])
+    state = state.recoded(labels, of_state)
+    ahead = layout.arrange(given.codes)
+    broken = building.first_broken_link(layout.offsets, state.codes, ahead, of_next_state)
+    _refuse_link(rows, layout, broken, lambda row: encode("state", rows.state).label(row), given.label)
+    return state, building.look_up(of_next_state, building.gather(ahead, last))
 
 
 def link_points(rows: Rows, layout: Layout) -> tuple[Points, Coded, Codes]:
@@ -74,11 +66,12 @@ def link_points(rows: Rows, layout: Layout) -> tuple[Points, Coded, Codes]:
             raise ValueError(f"next_state must be float vectors of the same shape as state, {rows.state.vectors.shape}")
         ahead = layout.arrange(rows.next_state.vectors)
         is_given = np.asarray(np.isfinite(ahead).all(axis=1))
-        broken = np.flatnonzero((ahead[:-1] != vectors[1:]).any(axis=1) & is_given[:-1])
-        _check_links(
+        is_broken = (ahead[:-1] != vectors[1:]).any(axis=1) & is_given[:-1]
+        is_broken[last[:-1]] = False
+        _refuse_link(
             rows,
             layout,
-            broken,
+            int(is_broken.argmax()) if is_broken.any() else None,
             lambda row: rows.state.vectors[row].tolist(),
             lambda row: rows.next_state.vectors[row].tolist(),
         )

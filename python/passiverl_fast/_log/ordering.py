@@ -9,6 +9,7 @@ import numpy as np
 
 from .._kernels import building
 from .._kernels.arrays import Array, Flags, Integers, items_of_runs, offsets_of
+from .._kernels.building import Runs
 from .._labels.encoding import as_integers, encode
 
 
@@ -54,10 +55,9 @@ def integer_keys(name: str, ids: object) -> Array:
     return encode(name, ids).complete(name).codes if keys is None else keys
 
 
-def _group(keys: Array) -> Layout:
+def _group(episodes: Runs) -> Layout:
     """Episodes in order of first appearance."""
-    offsets = building.run_offsets(keys)
-    ids = keys[offsets[:-1]]
+    offsets, ids = episodes
     if (ids[1:] > ids[:-1]).all():
         return Layout(offsets, None)
     runs = encode("episode", ids)
@@ -81,7 +81,7 @@ class Direction(NamedTuple):
         return self.falls and not self.rises
 
 
-def by_episode(n_rows: int, episode: Array | None) -> Layout:
+def by_episode(n_rows: int, episode: Runs | None) -> Layout:
     return Layout(np.array([0, n_rows]), None) if episode is None else _group(episode)
 
 

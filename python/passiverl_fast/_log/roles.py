@@ -22,7 +22,6 @@ from .._labels.labels import Label
 from .._labels.roles import ColumnNames, FileRoles, Role, declared, find_columns, find_role, kinds_of, open_for
 from .._labels.spelling import dropping_case, spelled_alike
 from .naming import Naming
-from .ordering import integer_keys
 from .rows import Points, Rows
 from .times import LAST_ROW, Clock, Elapsed, TimeRoles
 
@@ -171,14 +170,12 @@ class LogSchema:
 
         def rewards() -> Any:
             if isinstance(self.reward, str):
-                return np.require(
-                    batch.numbers(self.reward), requirements=["C", "A", "O"]
-                )  # never a view of the source
+                return batch.numbers(self.reward)
             return np.full(len(batch), self.reward) if isinstance(self.reward, float) else self.reward
 
         def actions() -> Any:
             is_label = columns["action"] and batch.vectors(columns["action"][0]) is None
-            return read_labels(batch, columns["action"], allow_missing=True) if is_label else None
+            return read_labels(batch, columns["action"], allow_missing=True, narrow=True) if is_label else None
 
         readers: dict[str, Callable[[], Any]] = {
             "state": lambda: states(columns["state"], False),
@@ -188,7 +185,7 @@ class LogSchema:
             "by": lambda: read_labels(batch, columns["by"], allow_missing=True) if columns["by"] else None,
             "terminated": lambda: batch.flags(columns["terminated"][0]) if columns["terminated"] else None,
             "truncated": lambda: batch.flags(columns["truncated"][0]) if columns["truncated"] else None,
-            "episode": lambda: integer_keys("episode", batch.keys(columns["episode"])) if columns["episode"] else None,
+            "episode": lambda: batch.runs(columns["episode"]) if columns["episode"] else None,
         }
         threads = thread_count()
         with ThreadPoolExecutor(threads) as pool:

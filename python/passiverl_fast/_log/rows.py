@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._checks import Where, at_row
 from .._kernels.arrays import Array, Flags, Floats, Integers
+from .._kernels.building import Runs
 from .._labels.encoding import Coded, encode, encode_set, unify
 from .._labels.labels import Label, Labels
 from .._labels.spelling import without_case
@@ -33,7 +34,7 @@ class Rows:
     next_state: Any = None
     terminated: Flags | None = None
     truncated: Flags | None = None
-    episode: Array | None = None
+    episode: Runs | None = None
     order: list[Array] = field(default_factory=list)
     time: Clock | float | None = None
     count: Floats | None = None

@@ -33,9 +33,8 @@ def group_by_pair(
     keys += action
     rows: Integers | slice
     if (keys[1:] >= keys[:-1]).all():
-        first = building.run_offsets(keys)
+        first, pair_keys = building.find_runs(keys)
         rows = slice(None)
-        pair_keys = keys[first[:-1]]
     else:
         pair_keys, pair, _ = building.encode_integers(keys)
         first, rows = building.group_rows(pair, len(pair_keys))

@@ -87,7 +87,7 @@ class Regrouping:
         before = offsets_of(sizes, np.int64)[:-1]
         total = int(sizes.sum())
         share = before * max(round(total / self._batch_rows), 1) // total
-        starts = building.run_offsets(share)[:-1]
+        starts = building.find_runs(share).offsets[:-1]
         return dict(zip(first_rows[starts].tolist(), np.add.reduceat(sizes, starts).tolist(), strict=True))
 
     def whole_episodes(self) -> Iterator[Batch]:

@@ -107,8 +107,6 @@ class Spill(Generic[T]):
 def add_by_key(spill: Spill[Array], keys: Array, records: Array) -> None:
     """Each row of `records` under its own key."""
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")  # short keys sort in linear time
-    keys = keys[order]
-    records = records.take(order, axis=0)
-    starts = building.run_offsets(keys)[:-1]
-    for key, part in zip(keys[starts].tolist(), np.split(records, starts[1:]), strict=True):
+    offsets, used = building.find_runs(keys[order])
+    for key, part in zip(used.tolist(), np.split(records.take(order, axis=0), offsets[1:-1]), strict=True):
         spill.add(key, part, part.nbytes)
