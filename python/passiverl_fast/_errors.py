@@ -57,7 +57,7 @@ def warn(template: str, *values: object) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(InputWarning(template, *values), stacklevel=level)
 
 

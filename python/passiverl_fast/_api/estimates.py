@@ -13,6 +13,7 @@ from .._chain.reasons import reasons, unobserved
 from .._errors import InputError
 from .._estimators import td as temporal_difference
 from .._estimators.adp import Adp
+from .._estimators.direct import Direct
 from .._estimators.history import direct_history, td_history
 from .._estimators.importance import ImportanceSampled
 from .._estimators.question import Question
@@ -53,7 +54,9 @@ def direct_utility(
         raise InputError("{history} shows plain means of returns, so it cannot go with {horizon} or {policy}")
     with select(backend, threads) as chosen:
         direct = question.direct(source, chosen)
-        working = None if shown is None else direct_history(shown, question.gamma, first_visit, chosen)
+        working = None
+        if shown is not None and isinstance(direct, Direct):
+            working = direct_history(shown, question.gamma, direct, chosen)
         by_state = source.count_states(chosen)
         effective = None
         start_value = direct.start_value

@@ -13,7 +13,7 @@ from .._checks import show
 from .._estimators.question import Question
 from .._estimators.starts import start_value
 from .._estimators.td import Learned
-from .._kernels.arrays import Array, Floats, Integers, Table
+from .._kernels.arrays import Array, Floats, Integers, Table, at_targets
 from .._labels.columns import frame_of, label_columns
 from .._labels.labels import Label, Labels, UnknownLabel
 from .._log.counts import StateCounts
@@ -244,7 +244,7 @@ class Solution(Control):
         outcomes = self._table.outcomes(pair)
         target, weight = self._table.target[outcomes], self._table.weight[outcomes]
         with np.errstate(invalid="ignore"):
-            ahead = np.where(target < 0, 0.0, self._ahead[np.maximum(target, 0)])
+            ahead = at_targets(self._ahead, target)
             return float(weight @ (self._table.reward[outcomes] + self._step_gamma * ahead) / weight.sum())
 
 

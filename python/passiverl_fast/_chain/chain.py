@@ -145,19 +145,21 @@ class Chain:
         """The recorded mix of actions, if any state has a choice."""
         return every_pair(self.table, self.table.pair_sums(self.table.weight)) if self.table.has_choice() else None
 
+    def _for_every_pair(self, chance: Floats) -> Floats:
+        """From a chance for each counted pair. A tail has one pair."""
+        return np.append(chance, np.ones(len(self.outcomes.action) - len(chance)))
+
     def following(self, chance: Floats) -> Chain:
         """With its pairs, but for the tails', weighted by another policy's chances."""
         outcomes = self.outcomes
-        chance = np.append(chance, np.ones(len(outcomes.action) - len(chance)))
-        factor = chance * reciprocal(outcomes.pair_sums(outcomes.weight))
+        factor = self._for_every_pair(chance) * reciprocal(outcomes.pair_sums(outcomes.weight))
         weight = outcomes.weight * np.repeat(factor, np.diff(outcomes.first_outcome))
         return replace(self, outcomes=outcomes._replace(weight=weight), has_empty_outcomes=True)
 
     def choices_for(self, chance: Floats) -> Choices:
         """From a chance for each counted pair, of which `table` lacks those without any weight."""
-        outcomes = self.outcomes
-        chance = np.append(chance, np.ones(len(outcomes.action) - len(chance)))[outcomes.pair_sums(outcomes.weight) > 0]
-        return choices_with(self.table, chance)
+        has_weight = self.outcomes.pair_sums(self.outcomes.weight) > 0
+        return choices_with(self.table, self._for_every_pair(chance)[has_weight])
 
     def _solve(self, table: Table, choices: Choices | None, tol: float | None = None) -> Solved:
         return solve(table, choices, self.states, self.step_gamma, tol, self.backend)

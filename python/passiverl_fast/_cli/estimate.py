@@ -120,7 +120,8 @@ def _compared(
     with select() as backend:
         by_state = source.count_states(backend)
         conventions = source.conventions_of(backend)
-        policies = (name and policy_for_log(name, source.count(backend)) for name in tables)
+        counts = source.count(backend) if any(tables) else None
+        policies = (name and counts and policy_for_log(name, counts) for name in tables)
         question = Question.checked(gamma, horizon, False, *policies)
         comparison = Comparison(source, question, backend)
         why: dict[str, Sequence[Reason]] = {

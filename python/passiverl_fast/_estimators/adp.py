@@ -12,7 +12,7 @@ from .._chain.horizon import Horizon, Renewal, affordable_grid
 from .._chain.off_policy import behaviour_chances, read_entries, with_untried
 from .._errors import Unproven
 from .._kernels import Backend
-from .._kernels.arrays import Codes, Floats, owners, reciprocal, share_of
+from .._kernels.arrays import Floats, at_targets, owners, reciprocal, share_of
 from .._log.counts import Counts
 from .._log.data import Log
 from .starts import start_value
@@ -65,7 +65,7 @@ class Adp:
         return cls(log.count(backend, actions=actions, waits=waits), gamma, horizon, tol, backend, policy)
 
     def with_values(self, values: Floats) -> Self:
-        """For the TD errors of other values than its own."""
+        """For the TD errors of other values than its own. What was cached is left behind."""
         other = object.__new__(type(self))
         vars(other).update({name: value for name, value in vars(self).items() if not hasattr(type(self), name)})
         other.values = values
@@ -116,7 +116,7 @@ class Adp:
     def after_outcomes(self, of_state: Floats) -> Floats:
         """For each counted outcome, the discounted quantity of the state that it leads to."""
         chain = self.chain
-        after = chain.step_gamma * at(of_state, chain.outcomes.target)
+        after = chain.step_gamma * at_targets(of_state, chain.outcomes.target)
         return (after if chain.discount is None else after * chain.discount)[: len(self.counts.table.target)]
 
     @cached_property
@@ -140,8 +140,3 @@ class Adp:
         lost = chain.lost[: len(self.counts.table.target)]
         after = lost * self.after_outcomes(np.ones(len(extrapolated))) + (1 - lost) * self.after_outcomes(extrapolated)
         return chain.open_steps.censoring.conditional_means(after)
-
-
-def at(of_state: Floats, target: Codes) -> Floats:
-    """0 after an ending."""
-    return np.where(target < 0, 0.0, of_state[np.maximum(target, 0)])

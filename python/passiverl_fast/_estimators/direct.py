@@ -65,7 +65,7 @@ class Direct:
     def __init__(self, log: Log, gamma: float, first_visit: bool, backend: Backend, adp: Adp | None = None) -> None:
         by_state = log.count_states(backend)
         self.first_visit = first_visit
-        adp = None if by_state.all_finished else adp or Adp.of(log, gamma, None, None, backend)
+        self.adp = adp = None if by_state.all_finished else adp or Adp.of(log, gamma, None, None, backend)
         with np.errstate(over="ignore", invalid="ignore"):
             summed = log.fold(
                 backend, partial(_sum_returns, adp, log.conventions_of(backend), gamma, first_visit, backend), _add

@@ -10,9 +10,8 @@ from .._kernels import Backend
 from .._kernels.arrays import Array, Floats, Steps, next_states, offsets_of, owners
 from .._labels.columns import frame_of, label_columns
 from .._log.data import LogData, in_turn
-from .adp import Adp
 from .completion import Completion
-from .direct import NO_STOPS, NO_TAILS
+from .direct import NO_STOPS, NO_TAILS, Direct
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,16 +39,18 @@ def td_history(log: LogData, gamma: float, passes: int, updates: Floats) -> pl.D
     )
 
 
-def direct_history(log: LogData, gamma: float, first_visit: bool, backend: Backend) -> pl.DataFrame:
+def direct_history(log: LogData, gamma: float, direct: Direct, backend: Backend) -> pl.DataFrame:
     """`mean` is that of the state's returns so far. Cut-off returns are completed, as in the estimate."""
     steps = log.conventions.discounted(log.steps, gamma)
     kernels = backend.kernels
     tails = (NO_STOPS, NO_TAILS)
-    if not log.by_state.all_finished:
-        completion = Completion(Adp.of(log, gamma, None, None, backend), steps)
+    if direct.adp is not None:
+        completion = Completion(direct.adp, steps)
         tails = completion.stop, completion.reward_to_come()
     returns, _, _ = kernels.returns(steps, *tails, log.conventions.gamma_of_a_step(gamma), backend.threads)
-    rows = np.flatnonzero(kernels.first_visits(steps, backend.threads)) if first_visit else np.arange(len(returns))
+    rows = (
+        np.flatnonzero(kernels.first_visits(steps, backend.threads)) if direct.first_visit else np.arange(len(returns))
+    )
     weight = np.ones(len(returns)) if (weights := steps.step_weights()) is None else weights
     by_state = rows[np.argsort(steps.state[rows], kind="stable")]
     first = offsets_of(np.bincount(steps.state[rows]))

@@ -52,7 +52,6 @@ class Piece(NamedTuple):
     """With each cut-off return's tail paid on its last known step."""
 
     steps: Steps
-    pair: Codes
     ratio: Floats
     cohort: Codes
     is_counted: Flags
@@ -131,7 +130,7 @@ class WeightedMeans:
             is_counted[steps.offsets[:-1]] = ~np.isnan(adp.reported.values[steps.state[steps.offsets[:-1]]])
         elif self._first_visit:
             is_counted = backend.kernels.first_visits(steps, backend.threads)
-        return Piece(steps, pair, ratio, self._cohorts(steps), is_counted, completion)
+        return Piece(steps, ratio, self._cohorts(steps), is_counted, completion)
 
     def _lags(self, piece: Piece, weight: Floats | None) -> Lags:
         share = piece.is_counted.astype(np.float64) if weight is None else piece.is_counted * weight
@@ -180,7 +179,9 @@ class ImportanceSampled:
         self._log = log
         self.adp = adp
         self.is_behaviour_counted = behaviour is None
-        self.ratio = share_of(adp.target, behaviour_chances(adp.counts, behaviour))
+        self.ratio = (
+            adp.counted_ratio if behaviour is None else share_of(adp.target, behaviour_chances(adp.counts, behaviour))
+        )
         self.by_state = WeightedMeans(log, adp, self.ratio, first_visit, of_starts=False)
         values = self.by_state.values.copy()
         values[adp.counts.by_state.terminal] = 0

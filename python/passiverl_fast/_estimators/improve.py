@@ -16,7 +16,7 @@ from .._chain.cutoffs import fit
 from .._chain.occupancy import expected_visits, moves_of
 from .._chain.off_policy import behaviour_chances, has_action
 from .._kernels import Backend, building
-from .._kernels.arrays import Array, Choices, Codes, Floats, Steps, Table, owners, reciprocal, sums
+from .._kernels.arrays import Array, Choices, Codes, Floats, Steps, Table, at_targets, owners, reciprocal, sums
 from .._log.counts import Counts, StateCounts
 from .._log.data import LogData
 from .._model.bellman import advantages, attempt
@@ -59,7 +59,7 @@ class Candidates:
     def _errors(self, values: Floats) -> Floats:
         """The TD error of each outcome."""
         table = self.table
-        ahead = np.where(table.target < 0, 0, values[np.maximum(table.target, 0)])
+        ahead = at_targets(values, table.target)
         return table.reward + self.chain.step_gamma * ahead - values[table.outcome_states()]
 
     def _greedy(self, values: Floats, is_free: Array, before: Floats) -> Floats:

@@ -53,6 +53,11 @@ def _unit(lowest: float, highest: float) -> float:
     return max(highest, -lowest) or 1.0
 
 
+def _tolerance(unit: float, slack: float) -> float:
+    """Returns that differ by no more count as the same."""
+    return 1e-13 * unit + slack
+
+
 def _summed(
     of_steps: Callable[[Steps], OfVisits], dealing: Dealing, slack: float, backend: Backend, steps: Steps
 ) -> InfluenceSums:
@@ -61,7 +66,7 @@ def _summed(
 
     def moments(of: Terms) -> tuple[Floats, Integers, Integers, Floats]:
         scaled = of._replace(scale=of.scale / unit)
-        same = 1e-13 * unit + slack
+        same = _tolerance(unit, slack)
         return backend.kernels.episode_moments(
             scaled, steps.copies, steps.weight, same, FEWEST_DIFFERING, backend.threads
         )
@@ -82,7 +87,7 @@ def _add(slack: float, a: InfluenceSums, b: InfluenceSums) -> InfluenceSums:
     powers = sum(each.powers * min(each.unit / unit, 1) ** np.array([[2], [3], [4]]) for each in (a, b))
     # Boyer and Moore's vote goes on between the two leaders.
     lead, other = (np.maximum(each.episodes - 2 * each.differing, 0) for each in (a, b))
-    cancelled = np.minimum(lead, other) * (abs(a.commonest - b.commonest) > 1e-13 * unit + slack)
+    cancelled = np.minimum(lead, other) * (abs(a.commonest - b.commonest) > _tolerance(unit, slack))
     differing = a.differing + b.differing + cancelled
     commonest = np.where(lead >= other, a.commonest, b.commonest)
     return InfluenceSums(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import Backend
-from .._kernels.arrays import Choices, Codes, Floats, Table, owners
+from .._kernels.arrays import Choices, Codes, Floats, Table, at_targets, owners
 from .._kernels.sparse_lu import factorise
 
 ULP = 2.0**-52
@@ -29,7 +29,7 @@ def advantages(table: Table, values: Floats, gamma: float) -> tuple[Floats, Floa
     """r + gamma E[V(s')] - V(s) for each pair, and a limit on its rounding error."""
     here = values[owners(table.first_pair)]
     total = table.pair_sums(table.weight)
-    after = np.where(table.target < 0, 0.0, values[np.maximum(table.target, 0)])
+    after = at_targets(values, table.target)
     change = gamma * (after - here[owners(table.first_outcome)])
     decay = (1 - gamma) * here
     size = table.pair_sums(table.weight * (abs(table.reward) + abs(change))) / total + abs(decay)

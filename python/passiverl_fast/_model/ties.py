@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._kernels import Backend
-from .._kernels.arrays import Codes, Flags, Floats, Table, owners
+from .._kernels.arrays import Codes, Flags, Floats, Table, at_targets, owners
 from .average import best_average
 from .bellman import ULP, Solved, advantages, attempt
 from .policy import choices_of_pairs
@@ -51,7 +51,7 @@ def _largest(values: Floats) -> float:
 
 def _best_per_step(table: Table, values: Floats, pairs: Codes, backend: Backend) -> Codes:
     """Where values are infinite. A state with a finite one earns nothing per step in the long run."""
-    after = np.where(table.target < 0, 0.0, values[np.maximum(table.target, 0)])
+    after = at_targets(values, table.target)
     own = values[owners(table.first_pair)]
     risks_the_gain = (own == np.inf) & (table.pair_sums(after == -np.inf) > 0)
     ending = table._replace(target=np.where(np.isfinite(after), -1, table.target).astype(np.int32))
