@@ -193,6 +193,23 @@ def test_sampling_is_the_same_on_both_backends_and_any_threads(seed):
     assert reference.sample(mdp, "uniform", episodes=40, **options).to_frame().equals(logs[0][:40].to_frame())
 
 
+def test_a_sample_may_outgrow_what_its_first_episodes_promise():
+    rare = 1 / 3000
+    mdp = prl.MDP.from_transitions(
+        list("aabb"), None, list("zbzb"), [1 - rare, rare, rare, 1 - rare], [1, 2, 3, 4], [1, 0, 1, 0], start="a"
+    )
+    expected = reference.sample(mdp, episodes=12_000, seed=0).to_frame()
+    lengths = np.bincount(expected["episode"])
+    assert lengths.mean() > 1.3 * lengths[:1024].mean()
+    for threads in (1, 2):
+        assert prl.sample(mdp, episodes=12_000, seed=0, threads=threads).to_frame().equals(expected)
+
+
+def test_a_large_model_with_few_successors_is_sampled_the_same_on_both_backends():
+    mdp, options = prl.worlds.garnet(23_000, 1, 3, 0), {"episodes": 70, "max_steps": 300, "seed": 0}
+    assert prl.sample(mdp, **options).to_frame().equals(reference.sample(mdp, **options).to_frame())
+
+
 def test_generator_is_splitmix64():
     from passiverl_fast._kernels.python.sampling import Random
 
@@ -252,6 +269,15 @@ def test_learning_curves_are_the_errors_of_the_plain_learners(api):
         errors = np.sqrt(((np.nan_to_num(values, nan=unseen) - truth)[..., scored] ** 2).mean(axis=-1))
         assert curves.error[name] == pytest.approx(errors.mean(axis=0))
         assert curves.standard_error[name] == pytest.approx(errors.std(axis=0, ddof=1) / np.sqrt(3))
+
+
+@pytest.mark.parametrize(("step_sizes", "gamma"), [(3, 1), (16, 1), (16, 0.9), (19, 0.9)])
+def test_many_runs_at_once_learn_as_each_would_alone(step_sizes, gamma):
+    learners = {i: {"alpha": 0.04 * (i + 1)} for i in range(step_sizes)} | {"direct": "direct"}
+    options = {"learners": learners, "episodes": 3, "runs": 21, "gamma": gamma, "seed": 1}
+    ours, expected = (api.learning_curves(prl.worlds.random_walk(5), **options) for api in (prl, reference))
+    for name in learners:
+        assert ours.error[name] == pytest.approx(expected.error[name], rel=1e-12)
 
 
 def test_learning_curves_are_the_same_on_any_threads():

@@ -72,4 +72,9 @@ inline void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+// For a loop that runs through an array. The address need not lie within it.
+inline void prefetch_ahead(const void* here) {
+  prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(here) + 2048));
+}
+
 }  // namespace prl

@@ -15,17 +15,6 @@ class Random {
 
   std::int32_t below(std::int32_t n) { return static_cast<std::int32_t>(uniform() * n); }
 
-  // A number in [0, n), with 32 bits after the point.
-  struct Draw {
-    std::int32_t whole;
-    std::uint32_t fraction;
-  };
-  static Draw scale(std::uint64_t bits, std::int32_t n) {
-    const std::uint64_t size = static_cast<std::uint32_t>(n),
-                        scaled = (bits >> 32) * size + ((bits & 0xffffffff) * size >> 32);
-    return {static_cast<std::int32_t>(scaled >> 32), static_cast<std::uint32_t>(scaled)};
-  }
-
   std::uint64_t next() { return mix(state_ += increment); }
 
   static std::uint64_t mix(std::uint64_t z) {

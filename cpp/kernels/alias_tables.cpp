@@ -30,8 +30,8 @@ class AliasBuilder {
     for (Index k = 0; k < n; ++k) classify(k, keep_[k] * n);
     while (n_light > 0 && n_heavy > 0) {
       const Index taker = light_[--n_light], giver = heavy_[--n_heavy];
-      columns[taker].alias = giver - taker;
-      columns[taker].threshold = static_cast<std::uint32_t>(std::max(keep_[taker], 0.0) * 0x1p32);
+      const auto threshold = static_cast<std::uint32_t>(std::max(keep_[taker], 0.0) * 0x1p32);
+      columns[taker].coin = AliasTables::Coin::of(giver - taker, threshold);
       classify(giver, keep_[giver] - (1 - keep_[taker]));
     }
   }
@@ -48,22 +48,22 @@ AliasTables::AliasTables(const Table& table, const Choices& choices, Team& team)
       columns(first_.back() + Count{1}),
       outcomes(first_.back()),
       targets(first_.back()) {
-  columns.back() = {0, 0, ended()};
+  columns.back() = {Coin{}, ended()};
   team.ranges(choices.size(), 1 + (Count{1} << 15) * choices.size() / (size() + 1), [&](Count begin, Count end) {
     AliasBuilder builder;
     for (auto row = static_cast<Index>(begin); row < end; ++row) {
-      double* probability = builder.probabilities(row_of(row).size);
+      double* probability = builder.probabilities(row_of(row).size());
       Index at = first_[row];
       for_each_outcome(table, choices, row, [&](Index pair, Index k, double chance) {
         *probability++ = chance;
-        columns[at] = {0, 0, ended()};
+        columns[at] = {Coin{}, ended()};
         outcomes[at] = {table.reward[k], row, table.action[pair]};
         targets[at++] = table.target[k];
       });
       builder.build({columns.data() + first_[row], columns.data() + at});
     }
     for (Index at = first_[begin]; at < first_[end] && choices.size() == table.n_states(); ++at) {
-      if (!ends(targets[at]) && targets[at] < choices.size() && row_of(targets[at]).size > 0)
+      if (!ends(targets[at]) && targets[at] < choices.size() && row_of(targets[at]).size() > 0)
         columns[at].next = row_of(targets[at]);
     }
   });

@@ -9,15 +9,31 @@ namespace prl {
 // A distribution of outcomes for each row of `Choices`, drawn from in constant time by Walker's alias method.
 class AliasTables {
  public:
+  // Rows and coins are one word each, so that a vector of them needs no shuffling.
   struct Row {
-    Index first, size;
+    std::uint64_t bits;
+
+    static Row of(Index first, Index size) { return {join(first, static_cast<std::uint32_t>(size))}; }
+    Index first() const { return static_cast<Index>(bits >> 32); }
+    Index size() const { return static_cast<Index>(low_half(bits)); }
   };
+
+  // Decides between a column and its alias, which is given relative to it.
+  struct Coin {
+    std::uint64_t bits;
+
+    static Coin of(Index alias, std::uint32_t threshold) { return {join(alias, threshold)}; }
+    Count alias() const { return static_cast<Count>(bits) >> 32; }
+    std::uint64_t threshold() const { return low_half(bits); }
+  };
+
+  // A column in the upper half, and a fraction of it in the lower.
+  using Point = std::uint64_t;
 
   // What a draw needs is kept apart from what it yields, so that more of it stays in cache.
   struct Column {
-    std::uint32_t threshold;
-    Index alias;  // relative to this column
-    Row next;     // `ended()` if the step ends the episode
+    Coin coin;
+    Row next;  // `ended()` if the step ends the episode
   };
   struct Outcome {
     double reward;
@@ -27,47 +43,55 @@ class AliasTables {
   // Columns lead to their target's row only if the rows are the table's states.
   AliasTables(const Table& table, const Choices& choices, Team& team);
 
-  Row row_of(Index row) const { return {first_[row], first_[row + 1] - first_[row]}; }
+  Row row_of(Index row) const { return Row::of(first_[row], first_[row + 1] - first_[row]); }
 
   // A row without columns. A draw from it gives a spare column, which leads back to it.
-  Row ended() const { return {first_.back(), 0}; }
+  Row ended() const { return Row::of(first_.back(), 0); }
 
-  // A draw has two halves, so that a caller can fetch memory between them.
-  static Random::Draw pick_column(Row row, std::uint64_t bits) {
-    const Random::Draw picked = Random::scale(bits, row.size);
-    return {row.first + picked.whole, picked.fraction};
+  // A draw has two halves: it picks a point in the row, and settles on that point's column or the alias.
+  static Point pick(Row row, Random& random) {
+    const std::uint64_t bits = random.next(), size = low_half(row.bits);
+    return row.bits - size + (bits >> 32) * size + (low_half(bits) * size >> 32);
   }
-  static Index settle(const Column* columns, Random::Draw picked) {
-    const Column& column = columns[picked.whole];
-    return picked.whole + (column.alias & -static_cast<Index>(picked.fraction >= column.threshold));
+  static Count settle(Point point, Coin coin) {
+    return static_cast<Count>(point >> 32) + (coin.alias() & -static_cast<Count>(low_half(point) >= coin.threshold()));
   }
   Index draw(Index row, Random& random) const {
-    return settle(columns.data(), pick_column(row_of(row), random.next()));
+    const Point point = pick(row_of(row), random);
+    return static_cast<Index>(settle(point, columns[point >> 32].coin));
   }
 
-  // Draws a column from each row, and moves on to its next row. Each stage has a loop of its own, as a processor
-  // overlaps short chains of loads better than long ones.
-  template <bool fits_cache, int n>
-  void draw_each(Row* rows, Random* randoms, Index (&drawn)[n]) const {
+  template <int n>
+  static void pick_each(const Row* rows, Random* randoms, Point* points) {
+    for (int i = 0; i < n; ++i) points[i] = pick(rows[i], randoms[i]);
+  }
+
+  // Also moves each row on to its column's next. Loads have loops of their own, where they overlap and leave the
+  // arithmetic to vectors.
+  template <int n>
+  void settle_each(const Point* points, Row* rows, Index* drawn) const {
     const Column* const all = columns.data();
-    std::uint32_t fraction[n];
-    for (int i = 0; i < n; ++i) {
-      const Random::Draw draw = pick_column(rows[i], randoms[i].next());
-      drawn[i] = draw.whole;
-      fraction[i] = draw.fraction;
-    }
-    for (int i = 0; i < n && !fits_cache; ++i) prefetch(all + drawn[i]);
-    for (int i = 0; i < n; ++i) {
-      drawn[i] = settle(all, {drawn[i], fraction[i]});
-      if (!fits_cache) prefetch(all + drawn[i]);
-    }
-    for (int i = 0; i < n; ++i) rows[i] = all[drawn[i]].next;
+    Coin coins[n];
+    Count settled[n];
+    for (int i = 0; i < n; ++i) coins[i] = all[points[i] >> 32].coin;
+    for (int i = 0; i < n; ++i) settled[i] = settle(points[i], coins[i]);
+    for (int i = 0; i < n; ++i) drawn[i] = static_cast<Index>(settled[i]);
+    for (int i = 0; i < n; ++i) rows[i] = all[settled[i]].next;
+  }
+
+  void prefetch_ends(Row row) const {
+    prefetch(columns.data() + row.first());
+    prefetch(columns.data() + row.first() + row.size() - 1);
   }
 
   Count size() const { return length(outcomes); }
-  bool fit_cache() const { return size() < 1 << 19; }
+  bool fit_cache() const { return size() < 1 << 16; }
+  bool have_short_rows() const { return size() < 4 * length(first_); }
 
  private:
+  static std::uint64_t join(Index high, std::uint32_t low) { return static_cast<std::uint64_t>(high) << 32 | low; }
+  static std::uint64_t low_half(std::uint64_t bits) { return bits & 0xffffffff; }
+
   Vector<Index> first_;
 
  public:

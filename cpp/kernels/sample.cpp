@@ -1,83 +1,95 @@
-// Episodes are first kept as the columns of the alias tables that they drew, and spelled out once their lengths are
-// known.
+// Episodes are drawn in batches. They are first kept as the columns of the alias tables that they drew, and written to
+// the log once their lengths are known.
 #include "kernels/sample.hpp"
 
-#include <memory>
+#include <deque>
 
 namespace prl {
 namespace {
 
-struct TooLong {};
+// In episodes, for each thread.
+constexpr Count first_batch = 512;
 
-// Keeps a range of episodes.
-class EpisodeBuffer final : public EpisodeSink {
- public:
-  EpisodeBuffer(Count begin, Count end, Count* lengths, std::atomic<Count>& allowance, Team& team)
-      : begin_(begin),
-        next_(begin),
-        end_(end),
-        lengths_(lengths),
-        allowance_(allowance),
-        team_(team),
-        at_(end - begin) {}
+// An episode takes as much room as some dozens of steps.
+Count batch_for(double mean_length) { return first_batch + static_cast<Count>((1 << 21) / (mean_length + 32)); }
 
-  Count next_episode() override { return next_ < end_ ? next_++ : -1; }
+// Meanwhile fetches the outcomes of as many `later` columns.
+template <class Action>
+void write_steps(const AliasTables& moves, View<Index> columns, const Index* later, Index* __restrict state,
+                 double* __restrict reward, Action* __restrict action) {
+  const AliasTables::Outcome* const outcomes = moves.outcomes.data();
+  const auto write = [&](Count t) {
+    const AliasTables::Outcome outcome = outcomes[columns[t]];
+    state[t] = outcome.row;
+    reward[t] = outcome.reward;
+    action[t] = static_cast<Action>(outcome.action);
+  };
+  const bool fetches = !moves.fit_cache();
+  Count t = 0;
+  for (; t + 8 <= length(columns); t += 8) {
+    prefetch_ahead(state + t);
+    prefetch_ahead(reward + t);
+    prefetch_ahead(action + t);
+    for (int i = 0; i < 8 && fetches; ++i) prefetch(outcomes + later[t + i]);
+    for (int i = 0; i < 8; ++i) write(t + i);
+  }
+  for (; t < length(columns); ++t) write(t);
+}
 
-  void finished(Count episode, View<Index> columns) override {
-    if (length(columns) > room_) {
-      const Count size = pages_.empty() ? 1 << 10 : std::min<Count>(32 * length(pages_.back()), 1 << 19);
-      room_ = std::max(size, length(columns));
-      pages_.emplace_back(room_);
-      free_ = pages_.back().data();
+template <class Action>
+void write_episodes(Sample& log, Vector<Action>& actions, const AliasTables& moves, const Walker& walker, Team& team) {
+  constexpr Count piece = 4096, lookahead = 256;
+  const View<Index> columns = walker.columns();
+  CancellationPoll poll(team);
+  Count next = 0;
+  for (const Walker::Episode& episode : walker.finished()) {
+    const Count first = log.offsets[episode.number], end = first + episode.length;
+    for (Count at = first; at < end; at += piece) {
+      const Count size = std::min(piece, end - at), later = std::min(next + lookahead, length(columns) - size);
+      write_steps(moves, columns.subspan(next, size), &columns[later], &log.state[at], &log.reward[at], &actions[at]);
+      next += size;
+      poll(size);
     }
-    at_[episode - begin_] = free_;
-    free_ = std::ranges::copy(columns, free_).out;
-    lengths_[episode] = length(columns);
-    room_ -= length(columns);
+    log.last[episode.number] = moves.targets[columns[next - 1]];
   }
+}
 
-  void walked(Count steps) override {
-    const Count left = allowance_ -= steps;
-    if (left < 0) throw TooLong{};
-    team_.check();
+// Room that is never used costs little, as its pages are never touched.
+template <class T>
+void grow(Vector<T>& column, Count size, Count room) {
+  if (size > static_cast<Count>(column.capacity())) column.reserve(room);
+  column.resize(size);
+}
+
+template <class Action>
+void fill(Sample& log, Vector<Action>& actions, const World& world, Count step_limit, Team& team) {
+  const Count episodes = length(log.last);
+  std::atomic<Count> allowance = step_limit;
+  std::deque<Walker> walkers;
+  // Until some episodes have been seen, a guess decides whether threads would pay.
+  double mean_length = static_cast<double>(world.max_steps < Count{1} << 32 ? world.max_steps : 64);
+  for (Count begin = 0, end = 0; begin < episodes; begin = end) {
+    const Count left = episodes - begin;
+    const Count parts = std::min(left, team.parts(static_cast<Count>(std::min(mean_length * left, 1e18)), 1 << 14));
+    const Count share = begin == 0 ? first_batch : batch_for(mean_length);
+    end = left < parts * share * 3 / 2 ? episodes : begin + parts * share;
+    const auto boundary = [&](Count part) { return begin + (end - begin) * part / parts; };
+    while (length(walkers) < parts) walkers.emplace_back(world, allowance, team);
+    team.run(parts, [&](Count part) {
+      walkers[part].play(boundary(part), boundary(part + 1));
+      for (const Walker::Episode& episode : walkers[part].finished()) log.offsets[episode.number + 1] = episode.length;
+    });
+
+    for (Count episode = begin; episode < end; ++episode) log.offsets[episode + 1] += log.offsets[episode];
+    const Count size = log.offsets[end];
+    mean_length = static_cast<double>(size) / end;
+    const Count room = size + static_cast<Count>(std::min<double>(1.25 * mean_length * (episodes - end), allowance));
+    grow(log.state, size, room);
+    grow(log.reward, size, room);
+    grow(actions, size, room);
+    team.run(parts, [&](Count part) { write_episodes(log, actions, world.moves, walkers[part], team); });
   }
-
-  template <class Action>
-  void spell_out(const AliasTables& moves, Sample& log, Action* actions) {
-    const AliasTables::Outcome* outcomes = moves.outcomes.data();
-    const bool fits_cache = moves.fit_cache();
-    CancellationPoll poll(team_);
-    for (Count episode = begin_; episode < end_; ++episode) {
-      const Index* columns = at_[episode - begin_];
-      const Count first = log.offsets[episode], size = log.offsets[episode + 1] - first;
-      Index* state = log.state.data() + first;
-      double* reward = log.reward.data() + first;
-      Action* action = actions + first;
-      for (Count t = 0; t < size;) {
-        const Count stop = std::min(size, t + 128);
-        for (Count ahead = t; ahead < stop && !fits_cache; ++ahead) prefetch(outcomes + columns[ahead]);
-        poll(stop - t);
-        for (; t < stop; ++t) {
-          const AliasTables::Outcome outcome = outcomes[columns[t]];
-          state[t] = outcome.row;
-          reward[t] = outcome.reward;
-          action[t] = static_cast<Action>(outcome.action);
-        }
-      }
-      log.last[episode] = moves.targets[columns[size - 1]];
-    }
-  }
-
- private:
-  Count begin_, next_, end_;
-  Count* lengths_;
-  std::atomic<Count>& allowance_;
-  Team& team_;
-  std::vector<Vector<Index>> pages_;
-  Vector<const Index*> at_;
-  Index* free_ = nullptr;
-  Count room_ = 0;
-};
+}
 
 }  // namespace
 
@@ -85,33 +97,15 @@ std::optional<Sample> sample(const World& world, Count episodes, Index n_actions
   Sample log;
   log.offsets.resize(episodes + 1);
   log.offsets[0] = 0;
-  // Lengths are not known yet, so guess at them to decide whether threads would pay.
-  const Count guess = episodes * std::min<Count>(world.max_steps, world.max_steps < Count{1} << 32 ? 1 << 20 : 64);
-  const Count parts = std::min(episodes, team.parts(guess, 1 << 14));
-  std::vector<std::unique_ptr<EpisodeBuffer>> buffers(parts);
-  std::atomic<Count> allowance = step_limit;
-  try {
-    team.run(parts, [&](Count part) {
-      buffers[part] = std::make_unique<EpisodeBuffer>(episodes * part / parts, episodes * (part + 1) / parts,
-                                                      log.offsets.data() + 1, allowance, team);
-      Walker(world).play(*buffers[part]);
-    });
-  } catch (const TooLong&) {
-    return std::nullopt;
-  }
-  accumulate(log.offsets);
-  log.state.resize(log.offsets.back());
-  log.reward.resize(log.offsets.back());
   log.last.resize(episodes);
-  const auto spell_out = [&](auto& actions) {
-    actions.resize(log.offsets.back());
-    team.run(parts,
-             [&](Count part) { std::exchange(buffers[part], nullptr)->spell_out(world.moves, log, actions.data()); });
-  };
-  if (n_actions <= 256) {
-    spell_out(log.narrow_action);
-  } else {
-    spell_out(log.wide_action);
+  try {
+    if (n_actions <= 256) {
+      fill(log, log.narrow_action, world, step_limit, team);
+    } else {
+      fill(log, log.wide_action, world, step_limit, team);
+    }
+  } catch (const TooManySteps&) {
+    return std::nullopt;
   }
   return log;
 }

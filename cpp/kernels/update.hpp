@@ -33,11 +33,15 @@ Value td_error(const Value& here, double reward, double gamma, const Value& ahea
   return reward + gamma * ahead - here;
 }
 
+template <class Value>
+Value td_update(const Value& here, double reward, double gamma, const Value& ahead, const Value& alpha) {
+  return here + alpha * td_error(here, reward, gamma, ahead);
+}
+
 // One step of tabular TD(0). `ahead` is the target's `value_slot`.
 template <class Value>
 void td_step(Value* value, Index state, double reward, Index ahead, double gamma, const Value& alpha) {
-  const Value here = value[state];
-  value[state] = here + alpha * td_error(here, reward, gamma, value[ahead]);
+  value[state] = td_update(value[state], reward, gamma, value[ahead], alpha);
 }
 
 }  // namespace prl

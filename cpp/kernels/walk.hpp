@@ -13,46 +13,56 @@ struct World {
   Index first_state(Random& random) const { return start.targets[start.draw(0, random)]; }
 };
 
-class EpisodeSink {
- public:
-  virtual ~EpisodeSink() = default;
-
-  // The number of the next episode to play, or -1 if there is none for now.
-  virtual Count next_episode() = 0;
-
-  // The columns of the alias tables that an episode drew. Episodes finish in any order.
-  virtual void finished(Count episode, View<Index> columns) = 0;
-
-  // Called now and then with the steps taken since the last call.
-  virtual void walked(Count steps) = 0;
-};
+struct TooManySteps {};
 
 // Plays many episodes at once, because each step of one episode has to wait for the step before.
 class Walker {
  public:
-  explicit Walker(const World& world) : world_(world) {}
+  // Steps are taken from `allowance`, which several walkers may share. If it runs out, they throw `TooManySteps`.
+  Walker(const World& world, std::atomic<Count>& allowance, Team& team)
+      : world_(world), allowance_(allowance), team_(team) {}
 
-  // Returns when no episode is left in play.
-  void play(EpisodeSink& sink);
+  void play(Count first_episode, Count end_episode);
+
+  struct Episode {
+    Count number, length;
+  };
+
+  // The episodes of the last `play` in the order that they finished, and the columns of the alias tables that they
+  // drew.
+  View<Episode> finished() const { return finished_; }
+  View<Index> columns() const { return columns_; }
 
  private:
   // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
-  static constexpr int lanes = 32, stride = 8, window = 256;
+  static constexpr int lanes = 64, stride = 8, window = 256;
 
   struct Play {
     Count episode = 0;
     std::vector<Index> earlier;  // columns from earlier windows
     int first_round = 0;         // in this window
   };
+  struct Start {
+    Count episode;
+    Random random;
+    AliasTables::Row row;
+  };
 
-  template <bool fits_cache, int n>
-  std::uint32_t take_stride(int first_round);
+  template <int n>
+  std::uint64_t take_stride(int first_round);
   void find_stop(int lane, int first_round);
-  bool begin(int lane, int round, EpisodeSink& sink);
-  void finish(int lane, int round, EpisodeSink& sink);
+  void draw_starts(Count first_episode, Count end_episode);
+  bool begin(int lane, int round);
+  void finish(int lane, int round);
   void plan_stop(int lane);
 
   const World& world_;
+  std::atomic<Count>& allowance_;
+  Team& team_;
+  Vector<Start> starts_;
+  Count begun_ = 0;
+  Vector<Episode> finished_;
+  Vector<Index> columns_;
   int in_play_ = 0;
   Random random_[lanes];
   AliasTables::Row row_[lanes] = {};

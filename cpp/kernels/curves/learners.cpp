@@ -50,7 +50,7 @@ class Adp final : public Learner {
     double size = 0;
     for (Index s = 0; s < length(experiment_.truth); ++s) {
       const AliasTables::Row row = moves.row_of(s);
-      for (Index column = row.first; column < row.first + row.size; ++column) {
+      for (Index column = row.first(); column < row.first() + row.size(); ++column) {
         if (seen_[column] == 0) continue;
         target.push_back(moves.targets[column]);
         weight.push_back(seen_[column]);
@@ -117,7 +117,7 @@ class Td final : public Learner {
         poll_(rule_.work());
       }
       rule_.end_episode();
-      lanes_.score(value_, squared_errors);
+      lanes_.score([&](Index s) { return value_[s]; }, squared_errors);
     });
   }
 

@@ -36,8 +36,9 @@ struct TdLanes {
     return each([&](const LearnerOptions& options) { return options.initial[state]; });
   }
 
-  void score(const Value* value, double* squared_errors) const {
-    const Value squares = experiment.squared_error<Value>([&](Index s) { return value[s]; });
+  template <class ValueOf>
+  void score(const ValueOf& value_of, double* squared_errors) const {
+    const Value squares = experiment.squared_error<Value>(value_of);
     for (int lane = 0; lane < length(members); ++lane) squared_errors[members[lane]] = squares[lane];
   }
 };
