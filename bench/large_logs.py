@@ -1,6 +1,6 @@
 """Rates and peak memory of `adp` on logs in Parquet files: loaded, scanned, and on a local Dask cluster.
 
-    python bench/large_logs.py [--scale 1] [--states 1000] [--repeats 3]
+    python bench/large_logs.py [--scale 1] [--states 1000] [--length 50] [--text-ids] [--repeats 3]
 
 At scale 1 the log has 100M steps in 20 files, both grouped by episode and in order of time, and needs 2 GB in the
 temporary folder. Dask's peak is the client's. The exit status is 1 if the scan in order of time misses its floor.
@@ -20,30 +20,31 @@ import polars as pl
 
 import passiverl_fast as prl
 
-N_FILES, STEPS_PER_FILE, MEAN_LENGTH, UNDER_WAY = 20, 5_000_000, 50, 5000
+N_FILES, STEPS_PER_FILE, UNDER_WAY = 20, 5_000_000, 5000
 FLOOR, MOST_BYTES = 0.33, 1e9
 ACTIONS, BRANCHING = 4, 5
 
 
-def write_log(grouped, interleaved, steps_per_file, n_states):
+def write_log(grouped, interleaved, steps_per_file, n_states, length, has_text_ids):
     """The same rows twice. In order of time, about `UNDER_WAY` episodes are open at once, across the files."""
     random = np.random.default_rng(0)
     state, action = np.divmod(np.repeat(np.arange(n_states * ACTIONS), BRANCHING + 1), ACTIONS)
     ends = np.tile(np.arange(BRANCHING + 1) == 0, n_states * ACTIONS)
-    probability = np.where(ends, 1 / MEAN_LENGTH, (1 - 1 / MEAN_LENGTH) / BRANCHING)
+    probability = np.where(ends, 1 / length, (1 - 1 / length) / BRANCHING)
     following, reward = random.integers(n_states, size=len(state)), random.normal(size=len(state))
     world = prl.MDP.from_transitions(state, action, following, probability, reward, ends)
     first_id, later = 0, []
+    ids = pl.format("session-{}", pl.col("episode").hash()) if has_text_ids else pl.col("episode")
     for seed, (file, mixed_file) in enumerate(zip(grouped, interleaved, strict=True)):
-        frame = prl.sample(world, "uniform", episodes=steps_per_file // MEAN_LENGTH, seed=seed).to_frame()
+        frame = prl.sample(world, "uniform", episodes=steps_per_file // length, seed=seed).to_frame()
         frame = frame.select(pl.col("episode") + first_id, "state", "action", "reward", "terminated")
-        frame.write_parquet(file)
+        frame.with_columns(episode=ids).write_parquet(file)
         first_id = frame["episode"][-1] + 1
         frame = frame.with_columns(time=random.exponential(UNDER_WAY, len(frame)))
-        frame = frame.with_columns(pl.col("time").cum_sum().over("episode") + MEAN_LENGTH * pl.col("episode"))
+        frame = frame.with_columns(pl.col("time").cum_sum().over("episode") + length * pl.col("episode"))
         frame = pl.concat([*later, frame]).sort("time")
-        is_due = pl.col("time") < (np.inf if file == grouped[-1] else MEAN_LENGTH * first_id)
-        frame.filter(is_due).drop("time").write_parquet(mixed_file)
+        is_due = pl.col("time") < (np.inf if file == grouped[-1] else length * first_id)
+        frame.filter(is_due).drop("time").with_columns(episode=ids).write_parquet(mixed_file)
         later = [frame.filter(~is_due)]
 
 
@@ -85,11 +86,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the steps in each file")
     parser.add_argument("--states", type=int, default=1000)
+    parser.add_argument("--length", type=int, default=50, help="the mean steps of an episode")
+    parser.add_argument("--text-ids", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         grouped, mixed = ([str(Path(folder, f"{name}-{n}.parquet")) for n in range(N_FILES)] for name in "gm")
-        in_new_process(write_log, grouped, mixed, round(STEPS_PER_FILE * options.scale), options.states)
+        steps_per_file = round(STEPS_PER_FILE * options.scale)
+        in_new_process(write_log, grouped, mixed, steps_per_file, options.states, options.length, options.text_ids)
         print(f"{'':24}{'steps':>13}{'M steps/s':>11}{'further pass':>14}{'peak MB':>9}")
 
         def report(route, order, files):

@@ -43,29 +43,44 @@ void* take(std::size_t pages) {
   return nullptr;
 }
 
-void release(void* memory) { ::operator delete(memory, std::align_val_t{huge_page}); }
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
+// Aligned blocks would leave holes in the heap, which a long scan never gives back.
+void* acquire(std::size_t pages) {
+  const std::size_t bytes = pages * huge_page;
+  void* const mapped = mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const std::size_t before = -reinterpret_cast<std::uintptr_t>(mapped) % huge_page;
+  char* const memory = static_cast<char*>(mapped) + before;
+  if (before > 0) munmap(mapped, before);
+  munmap(memory + bytes, huge_page - before);
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void release(void* memory, std::size_t pages) { munmap(memory, pages * huge_page); }
+#else
+void* acquire(std::size_t pages) { return ::operator new(pages * huge_page, std::align_val_t{huge_page}); }
+
+void release(void* memory, std::size_t) { ::operator delete(memory, std::align_val_t{huge_page}); }
+#endif
 
 }  // namespace
 
 void* allocate_pages(std::size_t bytes) {
   const std::size_t pages = pages_for(bytes);
   if (void* memory = pages <= largest_kept_block ? take(pages) : nullptr) return memory;
-  void* memory = ::operator new(pages * huge_page, std::align_val_t{huge_page});
-#ifdef MADV_HUGEPAGE
-  madvise(memory, pages * huge_page, MADV_HUGEPAGE);
-#endif
-  return memory;
+  return acquire(pages);
 }
 
 void free_pages(void* memory, std::size_t bytes) {
   const std::size_t pages = pages_for(bytes);
-  if (pages > largest_kept_block) return release(memory);
+  if (pages > largest_kept_block) return release(memory, pages);
   if (keep(memory, pages)) return;
   // Blocks of other sizes make way, or those of one call would keep the room for good.
   for (std::size_t other = 1; other <= largest_kept_block; ++other) {
-    if (void* unused = other == pages ? nullptr : take(other)) release(unused);
+    if (void* unused = other == pages ? nullptr : take(other)) release(unused, other);
   }
-  if (!keep(memory, pages)) release(memory);
+  if (!keep(memory, pages)) release(memory, pages);
 }
 
 }  // namespace prl

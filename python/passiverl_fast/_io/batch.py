@@ -198,7 +198,12 @@ class Batch:
             as_written, first = distinct_rows(cells if starts is None else [column[starts] for column in cells])
             # Only the first row of each spelling is trimmed.
             first = first if starts is None else starts[first]
-            return starts, distinct_rows([self._ids(name, first) for name in names])[0][as_written]
+            ids = [self._ids(name, first) for name in names]
+            if all(
+                a.equals(pl.Series(take_rows(b, first)), check_dtypes=True) for a, b in zip(ids, cells, strict=True)
+            ):
+                return starts, as_written
+            return starts, distinct_rows(ids)[0][as_written]
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
         """(len(rows), 2) uint64 hashes of these rows' ids, comparable between batches and between like workers."""
@@ -279,7 +284,7 @@ class Batch:
             return Times((as_compact_dates(numbers, notation) if is_open_to_reading else numbers).to_numpy())
 
     def _ids(self, name: str, rows: Array) -> pl.Series:
-        column = self._columns[name][rows]
+        column = take_rows(self._columns[name], rows)
         with self._checking(name, rows):
             ids = column if isinstance(column, pl.Series) and column.dtype.is_integer() else composed(as_text(column))
             refuse(ids.is_null(), _MISSING)
