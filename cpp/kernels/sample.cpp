@@ -37,20 +37,17 @@ void write_steps(const AliasTables& moves, View<Index> columns, const Index* lat
 }
 
 template <class Action>
-void write_episodes(Sample& log, Vector<Action>& actions, const AliasTables& moves, const Walker& walker, Team& team) {
-  constexpr Count piece = 4096, lookahead = 256;
+void write_pieces(Sample& log, Vector<Action>& actions, const AliasTables& moves, const Walker& walker, Team& team) {
+  constexpr Count lookahead = 256;
   const View<Index> columns = walker.columns();
   CancellationPoll poll(team);
   Count next = 0;
-  for (const Walker::Episode& episode : walker.finished()) {
-    const Count first = log.offsets[episode.number], end = first + episode.length;
-    for (Count at = first; at < end; at += piece) {
-      const Count size = std::min(piece, end - at), later = std::min(next + lookahead, length(columns) - size);
-      write_steps(moves, columns.subspan(next, size), &columns[later], &log.state[at], &log.reward[at], &actions[at]);
-      next += size;
-      poll(size);
-    }
-    log.last[episode.number] = moves.targets[columns[next - 1]];
+  for (const auto [episode, first_step, size] : walker.pieces()) {
+    const Count at = log.offsets[episode] + first_step, later = std::min(next + lookahead, length(columns) - size);
+    write_steps(moves, columns.subspan(next, size), &columns[later], &log.state[at], &log.reward[at], &actions[at]);
+    next += size;
+    if (at + size == log.offsets[episode + 1]) log.last[episode] = moves.targets[columns[next - 1]];
+    poll(size);
   }
 }
 
@@ -77,7 +74,8 @@ void fill(Sample& log, Vector<Action>& actions, const World& world, Count step_l
     while (length(walkers) < parts) walkers.emplace_back(world, allowance, team);
     team.run(parts, [&](Count part) {
       walkers[part].play(boundary(part), boundary(part + 1));
-      for (const Walker::Episode& episode : walkers[part].finished()) log.offsets[episode.number + 1] = episode.length;
+      for (const Walker::Piece& piece : walkers[part].pieces())
+        log.offsets[piece.episode + 1] = piece.first_step + piece.size;
     });
 
     for (Count episode = begin; episode < end; ++episode) log.offsets[episode + 1] += log.offsets[episode];
@@ -87,7 +85,7 @@ void fill(Sample& log, Vector<Action>& actions, const World& world, Count step_l
     grow(log.state, size, room);
     grow(log.reward, size, room);
     grow(actions, size, room);
-    team.run(parts, [&](Count part) { write_episodes(log, actions, world.moves, walkers[part], team); });
+    team.run(parts, [&](Count part) { write_pieces(log, actions, world.moves, walkers[part], team); });
   }
 }
 

@@ -36,7 +36,7 @@ void Walker::find_stop(int lane, int first_round) {
 }
 
 void Walker::plan_stop(int lane) {
-  const Count cut_off = plays_[lane].first_round + world_.max_steps - length(plays_[lane].earlier);
+  const Count cut_off = plays_[lane].first_round + world_.max_steps - plays_[lane].earlier_steps;
   stop_[lane] = static_cast<int>(std::min<Count>(cut_off, window + 1));
 }
 
@@ -53,41 +53,44 @@ void Walker::draw_starts(Count first_episode, Count end_episode) {
 bool Walker::begin(int lane, int round) {
   if (begun_ == length(starts_)) return false;
   const Start& start = starts_[begun_++];
-  Play& play = plays_[lane];
-  play.episode = start.episode;
-  play.earlier.clear();
-  play.first_round = round;
+  plays_[lane] = {start.episode, 0, round};
   row_[lane] = start.row;
   random_[lane] = start.random;
   plan_stop(lane);
   return true;
 }
 
-void Walker::finish(int lane, int round) {
+void Walker::keep_piece(int lane, int stop) {
   Play& play = plays_[lane];
-  const View<Index> recent(recent_[lane] + play.first_round, recent_[lane] + stop_[lane]);
-  const Count first = length(columns_), size = length(play.earlier) + length(recent);
-  finished_.push_back({play.episode, size});
+  const Count first = length(columns_), size = stop - play.first_round;
+  if (size == 0) return;
+  pieces_.push_back({play.episode, play.earlier_steps, size});
   columns_.resize(first + size);
-  std::ranges::copy(recent, std::ranges::copy(play.earlier, columns_.begin() + first).out);
+  std::copy_n(recent_[lane] + play.first_round, size, columns_.data() + first);
+  play.earlier_steps += size;
+}
+
+void Walker::finish(int lane, int round) {
+  keep_piece(lane, stop_[lane]);
   if (begin(lane, round)) return;
   --in_play_;
   if (lane == in_play_) return;
   random_[lane] = random_[in_play_];
   row_[lane] = row_[in_play_];
   stop_[lane] = stop_[in_play_];
-  std::swap(play, plays_[in_play_]);
-  std::copy(recent_[in_play_] + play.first_round, recent_[in_play_] + round, recent_[lane] + play.first_round);
+  plays_[lane] = plays_[in_play_];
+  const int first = plays_[lane].first_round;
+  std::copy(recent_[in_play_] + first, recent_[in_play_] + round, recent_[lane] + first);
 }
 
 void Walker::play(Count first_episode, Count end_episode) {
   draw_starts(first_episode, end_episode);
   columns_.clear();
-  finished_.clear();
+  pieces_.clear();
   for (;;) {
     while (in_play_ < lanes && begin(in_play_, 0)) ++in_play_;
-    if (in_play_ == 0) break;
-    Count steps = 0;
+    if (in_play_ == 0) return;
+    const Count kept = length(columns_);
     for (int round = 0; round < window && in_play_ > 0; round += stride) {
       std::uint64_t over = 0;
       with_wide_vectors([&] {
@@ -95,26 +98,22 @@ void Walker::play(Count first_episode, Count end_episode) {
                : in_play_ <= 16 ? take_stride<16>(round)
                                 : take_stride<lanes>(round);
       });
-      steps += in_play_ * stride;
       // Last lane first, because an idle lane is filled from the end.
       for (; over; over -= std::bit_floor(over)) {
         const int lane = static_cast<int>(std::bit_width(over)) - 1;
         find_stop(lane, round);
-        steps -= round + stride - stop_[lane];
         finish(lane, round + stride);
       }
     }
     for (int lane = 0; lane < in_play_; ++lane) {
-      Play& play = plays_[lane];
-      play.earlier.insert(play.earlier.end(), recent_[lane] + play.first_round, recent_[lane] + window);
-      play.first_round = 0;
+      keep_piece(lane, window);
+      plays_[lane].first_round = 0;
       plan_stop(lane);
     }
-    const Count left = allowance_ -= steps;
+    const Count left = allowance_ -= length(columns_) - kept;
     if (left < 0) throw TooManySteps{};
     team_.check();
   }
-  for (Play& idle : plays_) idle = {};  // frees the copies of long episodes
 }
 
 }  // namespace prl

@@ -24,23 +24,22 @@ class Walker {
 
   void play(Count first_episode, Count end_episode);
 
-  struct Episode {
-    Count number, length;
+  // Some steps of an episode, at least one. An episode's pieces come in their order.
+  struct Piece {
+    Count episode, first_step, size;
   };
 
-  // The episodes of the last `play` in the order that they finished, and the columns of the alias tables that they
-  // drew.
-  View<Episode> finished() const { return finished_; }
+  // What the last `play` drew: columns of the alias tables, piece after piece.
+  View<Piece> pieces() const { return pieces_; }
   View<Index> columns() const { return columns_; }
 
  private:
   // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
-  static constexpr int lanes = 64, stride = 8, window = 256;
+  static constexpr int lanes = 64, stride = 8, window = 1024;
 
   struct Play {
-    Count episode = 0;
-    std::vector<Index> earlier;  // columns from earlier windows
-    int first_round = 0;         // in this window
+    Count episode, earlier_steps;
+    int first_round;  // in this window
   };
   struct Start {
     Count episode;
@@ -53,6 +52,7 @@ class Walker {
   void find_stop(int lane, int first_round);
   void draw_starts(Count first_episode, Count end_episode);
   bool begin(int lane, int round);
+  void keep_piece(int lane, int stop);
   void finish(int lane, int round);
   void plan_stop(int lane);
 
@@ -61,14 +61,14 @@ class Walker {
   Team& team_;
   Vector<Start> starts_;
   Count begun_ = 0;
-  Vector<Episode> finished_;
+  Vector<Piece> pieces_;
   Vector<Index> columns_;
   int in_play_ = 0;
   Random random_[lanes];
   AliasTables::Row row_[lanes] = {};
-  int stop_[lanes] = {};                   // the round before which the episode is over, as far as is known
-  Index recent_[lanes][window + 16] = {};  // padded, or the lanes would compete for the same cache sets
-  Play plays_[lanes];
+  int stop_[lanes] = {};              // the round before which the episode is over, as far as is known
+  Index recent_[lanes][window + 16];  // padded, or the lanes would compete for the same cache sets
+  Play plays_[lanes] = {};
 };
 
 }  // namespace prl
