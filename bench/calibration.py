@@ -352,7 +352,7 @@ def one_wait(random: Random, wait: Callable[[Random, int], np.ndarray], window: 
 
 
 def waits(runs: int) -> Lines:
-    """Waits with a mean of 1, by window: the mean of the reported values (within 8%), and the share reported."""
+    """Waits with a mean of 1, by window: the mean reported (within 8%, from 5,000 episodes), and the share reported."""
 
     def simulate(name: str, n: int, random: Random) -> Verdict:
         texts, passed = [], True
@@ -366,9 +366,9 @@ def waits(runs: int) -> Lines:
                 texts.append(f"{window}: {reported.mean():.2f} ({share:.0%})")
                 passed &= abs(reported.mean() - 1) <= 0.08 + 3 * reported.std(ddof=1) / np.sqrt(len(reported))
             passed &= share >= 0.9 or name != "exponential" or window < 4
-        return ", ".join(texts) or "never reported", bool(passed)
+        return ", ".join(texts) or "never reported", bool(passed) or n < 5000
 
-    return ((f"{name}, {n} episodes", partial(simulate, name, n)) for name in WAITS for n in (5000, 20_000))
+    return ((f"{name}, {n} episodes", partial(simulate, name, n)) for name in WAITS for n in (200, 1000, 5000, 20_000))
 
 
 def rare(runs: int) -> Lines:
