@@ -12,7 +12,7 @@ import argparse
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -276,19 +276,25 @@ LOAN = {
 
 def loan_rows(random: Random, n: int, start: str = "good") -> pl.DataFrame:
     """Whole loans, in months from their start."""
-    episode, state, month, rows = np.arange(n), np.full(n, start, "U7"), np.zeros(n), []
+    names = [*LOAN, "paid", "default"]
+    episode, state, month, rows = np.arange(n), np.full(n, names.index(start)), np.zeros(n), []
     while len(episode):
         rows.append(pl.DataFrame({"episode": episode, "state": state, "month": month}))
-        is_running = np.isin(state, list(LOAN))
+        is_running = state < len(LOAN)
         episode, before, month = episode[is_running], state[is_running], month[is_running]
         state = before.copy()
-        for name, ways in LOAN.items():
-            here = np.flatnonzero(before == name)
+        for code, ways in enumerate(LOAN.values()):
+            here = np.flatnonzero(before == code)
             to, chance, shape, scale = map(np.array, zip(*ways, strict=True))
             way = random.choice(len(ways), len(here), p=chance)
-            state[here] = to[way]
+            state[here] = np.array([names.index(name) for name in to])[way]
             month[here] += random.gamma(shape[way], scale[way])
-    return pl.concat(rows)
+    return pl.concat(rows).with_columns(state=pl.lit(pl.Series(names)).gather(pl.col("state")))
+
+
+@cache
+def loan_endings(start: str) -> pl.DataFrame:
+    return loan_rows(np.random.default_rng(0), 1_000_000, start).filter(~pl.col("state").is_in(list(LOAN)))
 
 
 def loans(question: str, horizon: float) -> Case:
@@ -307,7 +313,7 @@ def loans(question: str, horizon: float) -> Case:
         )
 
     def truth(start: str) -> float:
-        ends = loan_rows(np.random.default_rng(0), 1_000_000, start).filter(~pl.col("state").is_in(list(LOAN)))
+        ends = loan_endings(start)
         month = ends["month"].to_numpy()
         defaults = (ends["state"] == "default").to_numpy() & (month <= horizon)
         return float(np.mean(defaults if question == "chance" else np.minimum(month, horizon)))

@@ -18,6 +18,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the cores are taken, and idle threads
 
 def pytest_collection_finish():
     gc.freeze()  # or every collection would go through all the imported libraries again
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(params=[passiverl_fast, reference], ids=["native", "python"])

@@ -71,7 +71,7 @@ def test_backends_agree_on_random_logs(seed):
 
 @pytest.mark.parametrize("n_states", [5, 300, 200_000])
 def test_large_logs_against_polars(n_states):
-    rng, n = np.random.default_rng(n_states), 600_000
+    rng, n = np.random.default_rng(n_states), 400_000
     state, action, reward = (
         rng.integers(n_states, size=n),
         rng.integers(2, size=n) * (n_states < 100),

@@ -1,5 +1,6 @@
 """Values, bounds and policies against exact answers, on random models with free loops, costly loops and ties."""
 
+import functools
 import math
 import random
 from fractions import Fraction
@@ -80,16 +81,22 @@ def test_best_values_and_policies_match_exact_fractions(api, seed):
     assert kinds >= {"finite", math.inf, -math.inf}
 
 
+@functools.cache
+def bounded_models(tries):
+    rng, found = random.Random(0), []
+    for _ in range(tries):
+        model = random_model(rng)
+        every = all_policy_values(model, Fraction(1))
+        if not any(value in (UNDEFINED, math.inf) for values in every for value in values.values()):
+            found.append((model, every, model_of(as_mdp(model)).table))
+    return found
+
+
 @pytest.mark.parametrize("near", [1e-9, 0.3, 10])
 def test_the_proof_by_merging_holds_however_much_is_merged(api, near, monkeypatch):
     monkeypatch.setattr(near_ties, "NEAR", [near] * len(near_ties.DECAYS))
-    rng, bounds = random.Random(0), []
-    for _ in range(300 if api is prl else 40):
-        model = random_model(rng)
-        every = all_policy_values(model, Fraction(1))
-        if any(value in (UNDEFINED, math.inf) for values in every for value in values.values()):
-            continue
-        table = model_of(as_mdp(model)).table
+    bounds = []
+    for model, every, table in bounded_models(300 if api is prl else 40):
         with select("native" if api is prl else "python") as backend:
             solved = near_ties.solve_between(table, 1e-9, backend)
         if solved is not None and solved.error_bound < math.inf:

@@ -55,9 +55,9 @@ def wandering(n, *, cut=0.0, n_states=4, seed=0):
 def test_direct_error_is_the_cluster_robust_one(api, gamma, first_visit):
     rows = wandering(1500)
     returns = {state: [] for state in range(4)}
-    for episode in rows.partition_by("episode"):
+    for episode in rows.select("episode", "state", "reward").rows_by_key("episode").values():
         to_go, found = 0.0, {}
-        for state, reward in reversed(episode.select("state", "reward").rows()):
+        for state, reward in reversed(episode):
             to_go = reward + gamma * to_go
             found[state] = [to_go] if first_visit else [to_go, *found.get(state, [])]
         for state, own in found.items():
