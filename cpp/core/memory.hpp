@@ -72,14 +72,6 @@ inline void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-template <class T>
-void read_into_cache(const Vector<T>& items) {
-  const auto* bytes = reinterpret_cast<const volatile char*>(items.data());
-  for (std::size_t i = 0; i < items.size() * sizeof(T); i += 64) {
-    [[maybe_unused]] const char byte = bytes[i];
-  }
-}
-
 // For a loop that runs through an array. The address need not lie within it.
 inline void prefetch_ahead(const void* here) {
   prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(here) + 2048));

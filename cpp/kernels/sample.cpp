@@ -11,7 +11,7 @@ namespace {
 constexpr Count first_batch = 512;
 
 // An episode takes as much room as some dozens of steps.
-Count batch_for(double mean_length) { return first_batch + static_cast<Count>((1 << 20) / (mean_length + 32)); }
+Count batch_for(double mean_length) { return first_batch + static_cast<Count>((1 << 21) / (mean_length + 32)); }
 
 // Meanwhile fetches the outcomes of as many `later` columns.
 template <class Action>
@@ -36,7 +36,6 @@ void write_steps(const AliasTables& moves, View<Index> columns, const Index* lat
   for (; t < length(columns); ++t) write(t);
 }
 
-// Leaves each episode's last column in `log.last`.
 template <class Action>
 void write_pieces(Sample& log, Vector<Action>& actions, const AliasTables& moves, const Walker& walker, Team& team) {
   constexpr Count lookahead = 256;
@@ -47,7 +46,7 @@ void write_pieces(Sample& log, Vector<Action>& actions, const AliasTables& moves
     const Count at = log.offsets[episode] + first_step, later = std::min(next + lookahead, length(columns) - size);
     write_steps(moves, columns.subspan(next, size), &columns[later], &log.state[at], &log.reward[at], &actions[at]);
     next += size;
-    log.last[episode] = columns[next - 1];
+    if (at + size == log.offsets[episode + 1]) log.last[episode] = moves.targets[columns[next - 1]];
     poll(size);
   }
 }
@@ -72,11 +71,8 @@ void fill(Sample& log, Vector<Action>& actions, const World& world, Count step_l
     const Count share = begin == 0 ? first_batch : batch_for(mean_length);
     end = left < parts * share * 3 / 2 ? episodes : begin + parts * share;
     const auto boundary = [&](Count part) { return begin + (end - begin) * part / parts; };
-    // Writing a batch drives the tables out of the outer cache, and reading them in order is the quickest way back.
-    const bool reloads = !world.moves.fit_cache() && 2 * world.moves.size() < mean_length * (end - begin) / parts;
     while (length(walkers) < parts) walkers.emplace_back(world, allowance, team);
     team.run(parts, [&](Count part) {
-      if (reloads) read_into_cache(world.moves.columns);
       walkers[part].play(boundary(part), boundary(part + 1));
       for (const Walker::Piece& piece : walkers[part].pieces())
         log.offsets[piece.episode + 1] = piece.first_step + piece.size;
@@ -89,12 +85,7 @@ void fill(Sample& log, Vector<Action>& actions, const World& world, Count step_l
     grow(log.state, size, room);
     grow(log.reward, size, room);
     grow(actions, size, room);
-    team.run(parts, [&](Count part) {
-      if (reloads) read_into_cache(world.moves.outcomes);
-      write_pieces(log, actions, world.moves, walkers[part], team);
-      for (Count episode = boundary(part), stop = boundary(part + 1); episode < stop; ++episode)
-        log.last[episode] = world.moves.targets[log.last[episode]];
-    });
+    team.run(parts, [&](Count part) { write_pieces(log, actions, world.moves, walkers[part], team); });
   }
 }
 

@@ -40,24 +40,12 @@ void Walker::plan_stop(int lane) {
   stop_[lane] = static_cast<int>(std::min<Count>(cut_off, window + 1));
 }
 
-// As `World::first_state` does, but many at once, so that their loads overlap.
 void Walker::draw_starts(Count first_episode, Count end_episode) {
   starts_.resize(end_episode - first_episode);
-  const AliasTables& lottery = world_.start;
-  for (Count first = 0; first < length(starts_); first += lanes) {
-    AliasTables::Row rows[lanes];
-    Random randoms[lanes];
-    AliasTables::Point points[lanes];
-    Index drawn[lanes];
-    const Count n = std::min<Count>(lanes, length(starts_) - first);
-    for (int i = 0; i < lanes; ++i) randoms[i] = Random(world_.seed, first_episode + first + i);
-    std::ranges::fill(rows, lottery.row_of(0));
-    AliasTables::pick_each<lanes>(rows, randoms, points);
-    lottery.settle_each<lanes>(points, rows, drawn);
-    Index states[lanes];
-    for (int i = 0; i < lanes; ++i) states[i] = lottery.targets[drawn[i]];
-    for (int i = 0; i < n; ++i)
-      starts_[first + i] = {first_episode + first + i, randoms[i], world_.moves.row_of(states[i])};
+  for (Count i = 0; i < length(starts_); ++i) {
+    Random random(world_.seed, first_episode + i);
+    const Index state = world_.first_state(random);
+    starts_[i] = {first_episode + i, random, world_.moves.row_of(state)};
   }
   begun_ = 0;
 }
