@@ -195,6 +195,7 @@ def test_a_time_limit_cuts_episodes_off(run):
         (f"estimate {BY_PAGE} --reward 1 --finished none", "use a --gamma below 1"),
         ("estimate visits.csv --state page --reward 1 --finished all --stream", "leave out --stream"),
         ("estimate log.csv --finished all", "--ignore terminated"),
+        ("estimate log.csv --policy=", "policy must be"),
         ("estimate log.csv --until 5", "--until goes with --elapsed"),
         ("estimate log.csv --ignore state", "--ignore takes"),
         ("estimate absent.csv --output out.xlsx", "must end in"),

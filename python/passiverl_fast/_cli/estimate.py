@@ -121,7 +121,7 @@ def _compared(
         by_state = source.count_states(backend)
         conventions = source.conventions_of(backend)
         counts = source.count(backend) if any(tables) else None
-        policies = (policy_for_log(name, counts) if name and counts else None for name in tables)
+        policies = (name and counts and policy_for_log(name, counts) for name in tables)
         question = Question.checked(gamma, horizon, False, *policies)
         comparison = Comparison(source, question, backend)
         why: dict[str, Sequence[Reason]] = {
