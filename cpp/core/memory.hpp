@@ -66,6 +66,12 @@ void accumulate(Vector<T>& counts) {
   for (std::size_t i = 1; i < counts.size(); ++i) counts[i] += counts[i - 1];
 }
 
+// Calls `body` on 0 to n - 1 without a loop, whose counting would cost as much as a small body.
+template <int n, class Body>
+void unrolled(const Body& body) {
+  [&]<int... i>(std::integer_sequence<int, i...>) { (body(i), ...); }(std::make_integer_sequence<int, n>{});
+}
+
 inline void prefetch([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address);

@@ -70,18 +70,27 @@ class AliasTables {
   // arithmetic to vectors.
   template <int n>
   void settle_each(const Point* points, Row* rows, Index* drawn) const {
-    const Column* const all = columns.data();
+    Count offsets[n];
     Coin coins[n];
-    Count settled[n];
-    for (int i = 0; i < n; ++i) coins[i] = all[points[i] >> 32].coin;
-    for (int i = 0; i < n; ++i) settled[i] = settle(points[i], coins[i]);
-    for (int i = 0; i < n; ++i) drawn[i] = static_cast<Index>(settled[i]);
-    for (int i = 0; i < n; ++i) rows[i] = all[settled[i]].next;
+    for (int i = 0; i < n; ++i) offsets[i] = (points[i] >> 32) * sizeof(Column);
+    visit_columns(offsets, [&](int i, const Column* column) { coins[i] = column->coin; });
+    for (int i = 0; i < n; ++i) {
+      const Count settled = settle(points[i], coins[i]);
+      drawn[i] = static_cast<Index>(settled);
+      offsets[i] = settled * sizeof(Column);
+    }
+    visit_columns(offsets, [&](int i, const Column* column) { rows[i] = column->next; });
   }
 
-  void prefetch_ends(Row row) const {
-    prefetch(columns.data() + row.first());
-    prefetch(columns.data() + row.first() + row.size() - 1);
+  // The first and last column of each row.
+  template <int n>
+  void prefetch_ends(const Row* rows) const {
+    Count offsets[2 * n];
+    for (int i = 0; i < n; ++i) {
+      offsets[i] = (rows[i].bits >> 32) * sizeof(Column);
+      offsets[n + i] = offsets[i] + (low_half(rows[i].bits) - 1) * sizeof(Column);
+    }
+    visit_columns(offsets, [](int, const Column* column) { prefetch(column); });
   }
 
   Count size() const { return length(outcomes); }
@@ -91,6 +100,14 @@ class AliasTables {
  private:
   static std::uint64_t join(Index high, std::uint32_t low) { return static_cast<std::uint64_t>(high) << 32 | low; }
   static std::uint64_t low_half(std::uint64_t bits) { return bits & 0xffffffff; }
+
+  // Offsets are in bytes. Being volatile, each takes one load, where moving it out of a vector would take several.
+  template <int n, class Visit>
+  void visit_columns(const Count (&offsets)[n], const Visit& visit) const {
+    const std::conditional_t<(n > 16), volatile Count, Count>* const stored = offsets;
+    const auto* const bytes = reinterpret_cast<const char*>(columns.data());
+    unrolled<n>([&](int i) { visit(i, reinterpret_cast<const Column*>(bytes + stored[i])); });
+  }
 
   Vector<Index> first_;
 

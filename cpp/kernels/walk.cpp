@@ -6,27 +6,36 @@
 
 namespace prl {
 
-// Returns a bit for each lane whose episode is over.
+// Returns the lanes whose episode is over.
 template <int n>
-std::uint64_t Walker::take_stride(int first_round) {
+Walker::LaneSet Walker::take_stride(int first_round) {
+  constexpr int together = std::min(n, group);
   const int rounds = static_cast<int>(std::min<Count>(stride, world_.max_steps));
   const AliasTables& moves = world_.moves;
   const bool fetches_rows = n > 4 && !moves.fit_cache() && moves.have_short_rows();
   Index drawn[stride][n];
   for (int round = 0; round < rounds; ++round) {
-    AliasTables::Point points[n];
-    AliasTables::pick_each<n>(row_, random_, points);
-    moves.settle_each<n>(points, row_, drawn[round]);
-    for (int lane = 0; lane < n && fetches_rows; ++lane) moves.prefetch_ends(row_[lane]);
+    for (int first = 0; first < n; first += together) {
+      AliasTables::Point points[together];
+      AliasTables::pick_each<together>(row_ + first, random_ + first, points);
+      moves.settle_each<together>(points, row_ + first, drawn[round] + first);
+      if (fetches_rows) moves.prefetch_ends<together>(row_ + first);
+    }
   }
   for (int round = rounds; round < stride; ++round) std::ranges::fill(drawn[round], moves.ended().first());
   for (int lane = 0; lane < n; ++lane) {
     for (int round = 0; round < stride; ++round) recent_[lane][first_round + round] = drawn[round][lane];
   }
-  std::uint64_t over = 0;
-  for (std::uint64_t i = 0; i < n; ++i)
-    over |= static_cast<std::uint64_t>((row_[i].size() == 0) | (stop_[i] <= first_round + stride)) << i;
-  return over & ~std::uint64_t{0} >> (lanes - in_play_);
+  LaneSet over = {};
+  for (int first = 0; first < n; first += together) {
+    std::uint64_t bits = 0;
+    for (std::uint64_t i = 0; i < together; ++i)
+      bits |= static_cast<std::uint64_t>((row_[first + i].size() == 0) | (stop_[first + i] <= first_round + stride))
+              << i;
+    const int idle = std::max(first + group - in_play_, 0);
+    over[first / group] = bits & ~std::uint64_t{0} >> idle;
+  }
+  return over;
 }
 
 void Walker::find_stop(int lane, int first_round) {
@@ -40,38 +49,49 @@ void Walker::plan_stop(int lane) {
   stop_[lane] = static_cast<int>(std::min<Count>(cut_off, window + 1));
 }
 
+// As `World::first_state` does, but many at once, so that their loads overlap.
 void Walker::draw_starts(Count first_episode, Count end_episode) {
+  const AliasTables& lottery = world_.start;
   starts_.resize(end_episode - first_episode);
-  for (Count i = 0; i < length(starts_); ++i) {
-    Random random(world_.seed, first_episode + i);
-    const Index state = world_.first_state(random);
-    starts_[i] = {first_episode + i, random, world_.moves.row_of(state)};
+  for (Count first = 0; first < length(starts_); first += group) {
+    AliasTables::Row rows[group];
+    Random randoms[group];
+    AliasTables::Point points[group];
+    Index drawn[group], states[group];
+    std::ranges::fill(rows, lottery.row_of(0));
+    for (int i = 0; i < group; ++i) randoms[i] = Random(world_.seed, first_episode + first + i);
+    AliasTables::pick_each<group>(rows, randoms, points);
+    lottery.settle_each<group>(points, rows, drawn);
+    for (int i = 0; i < group; ++i) states[i] = lottery.targets[drawn[i]];
+    const Count n = std::min<Count>(group, length(starts_) - first);
+    for (int i = 0; i < n; ++i) starts_[first + i] = {randoms[i], world_.moves.row_of(states[i])};
   }
+  first_episode_ = first_episode;
   begun_ = 0;
 }
 
 bool Walker::begin(int lane, int round) {
   if (begun_ == length(starts_)) return false;
+  plays_[lane] = {first_episode_ + begun_, 0, round};
   const Start& start = starts_[begun_++];
-  plays_[lane] = {start.episode, 0, round};
   row_[lane] = start.row;
   random_[lane] = start.random;
   plan_stop(lane);
   return true;
 }
 
-void Walker::keep_piece(int lane, int stop) {
+void Walker::keep_piece(int lane, int stop, Draws& draws) {
   Play& play = plays_[lane];
-  const Count first = length(columns_), size = stop - play.first_round;
+  const Count first = length(draws.columns), size = stop - play.first_round;
   if (size == 0) return;
-  pieces_.push_back({play.episode, play.earlier_steps, size});
-  columns_.resize(first + size);
-  std::copy_n(recent_[lane] + play.first_round, size, columns_.data() + first);
+  draws.pieces.push_back({play.episode, play.earlier_steps, first, size});
+  draws.columns.resize(first + size);
+  std::copy_n(recent_[lane] + play.first_round, size, draws.columns.data() + first);
   play.earlier_steps += size;
 }
 
-void Walker::finish(int lane, int round) {
-  keep_piece(lane, stop_[lane]);
+// With the next episode or, if none is left, with the last lane in play.
+void Walker::replace(int lane, int round) {
   if (begin(lane, round)) return;
   --in_play_;
   if (lane == in_play_) return;
@@ -83,34 +103,42 @@ void Walker::finish(int lane, int round) {
   std::copy(recent_[in_play_] + first, recent_[in_play_] + round, recent_[lane] + first);
 }
 
-void Walker::play(Count first_episode, Count end_episode) {
+void Walker::take_window(Draws& draws) {
+  for (int round = 0; round < window && in_play_ > 0; round += stride) {
+    LaneSet over;
+    with_wide_vectors([&] {
+      over = in_play_ <= 4       ? take_stride<4>(round)
+             : in_play_ <= 16    ? take_stride<16>(round)
+             : in_play_ <= group ? take_stride<group>(round)
+                                 : take_stride<lanes>(round);
+    });
+    // Last lane first, because an idle lane is filled from the end.
+    for (int first = lanes - group; first >= 0; first -= group) {
+      for (std::uint64_t bits = over[first / group]; bits; bits -= std::bit_floor(bits)) {
+        const int lane = first + static_cast<int>(std::bit_width(bits)) - 1;
+        find_stop(lane, round);
+        keep_piece(lane, stop_[lane], draws);
+        replace(lane, round + stride);
+      }
+    }
+  }
+  for (int lane = 0; lane < in_play_; ++lane) {
+    keep_piece(lane, window, draws);
+    plays_[lane].first_round = 0;
+    plan_stop(lane);
+  }
+}
+
+void Walker::play(Count first_episode, Count end_episode, Draws& draws) {
   draw_starts(first_episode, end_episode);
-  columns_.clear();
-  pieces_.clear();
+  draws.columns.clear();
+  draws.pieces.clear();
   for (;;) {
     while (in_play_ < lanes && begin(in_play_, 0)) ++in_play_;
     if (in_play_ == 0) return;
-    const Count kept = length(columns_);
-    for (int round = 0; round < window && in_play_ > 0; round += stride) {
-      std::uint64_t over = 0;
-      with_wide_vectors([&] {
-        over = in_play_ <= 4    ? take_stride<4>(round)
-               : in_play_ <= 16 ? take_stride<16>(round)
-                                : take_stride<lanes>(round);
-      });
-      // Last lane first, because an idle lane is filled from the end.
-      for (; over; over -= std::bit_floor(over)) {
-        const int lane = static_cast<int>(std::bit_width(over)) - 1;
-        find_stop(lane, round);
-        finish(lane, round + stride);
-      }
-    }
-    for (int lane = 0; lane < in_play_; ++lane) {
-      keep_piece(lane, window);
-      plays_[lane].first_round = 0;
-      plan_stop(lane);
-    }
-    const Count left = allowance_ -= length(columns_) - kept;
+    const Count kept = length(draws.columns);
+    take_window(draws);
+    const Count left = allowance_ -= length(draws.columns) - kept;
     if (left < 0) throw TooManySteps{};
     team_.check();
   }

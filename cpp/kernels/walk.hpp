@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "kernels/alias_tables.hpp"
 
 namespace prl {
@@ -15,6 +17,17 @@ struct World {
 
 struct TooManySteps {};
 
+// Episodes as the columns of the alias tables that they drew.
+struct alignas(128) Draws {  // a thread writes to each
+  // Some steps of an episode, at least one. An episode's pieces come in their order.
+  struct Piece {
+    Count episode, first_step, first_column, size;
+  };
+
+  Vector<Piece> pieces;
+  Vector<Index> columns;
+};
+
 // Plays many episodes at once, because each step of one episode has to wait for the step before.
 class Walker {
  public:
@@ -22,47 +35,41 @@ class Walker {
   Walker(const World& world, std::atomic<Count>& allowance, Team& team)
       : world_(world), allowance_(allowance), team_(team) {}
 
-  void play(Count first_episode, Count end_episode);
-
-  // Some steps of an episode, at least one. An episode's pieces come in their order.
-  struct Piece {
-    Count episode, first_step, size;
-  };
-
-  // What the last `play` drew: columns of the alias tables, piece after piece.
-  View<Piece> pieces() const { return pieces_; }
-  View<Index> columns() const { return columns_; }
+  // Replaces what `draws` held.
+  void play(Count first_episode, Count end_episode, Draws& draws);
 
  private:
   // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
-  static constexpr int lanes = 64, stride = 8, window = 1024;
+  // Two groups take turns, so that the rows of one arrive from memory while the other draws.
+  static constexpr int group = 64, lanes = 2 * group, stride = 8, window = 512;
+
+  // A bit for each lane, group by group.
+  using LaneSet = std::array<std::uint64_t, lanes / group>;
 
   struct Play {
     Count episode, earlier_steps;
     int first_round;  // in this window
   };
   struct Start {
-    Count episode;
     Random random;
     AliasTables::Row row;
   };
 
   template <int n>
-  std::uint64_t take_stride(int first_round);
+  LaneSet take_stride(int first_round);
+  void take_window(Draws& draws);
   void find_stop(int lane, int first_round);
   void draw_starts(Count first_episode, Count end_episode);
   bool begin(int lane, int round);
-  void keep_piece(int lane, int stop);
-  void finish(int lane, int round);
+  void keep_piece(int lane, int stop, Draws& draws);
+  void replace(int lane, int round);
   void plan_stop(int lane);
 
   const World& world_;
   std::atomic<Count>& allowance_;
   Team& team_;
   Vector<Start> starts_;
-  Count begun_ = 0;
-  Vector<Piece> pieces_;
-  Vector<Index> columns_;
+  Count first_episode_ = 0, begun_ = 0;
   int in_play_ = 0;
   Random random_[lanes];
   AliasTables::Row row_[lanes] = {};
