@@ -62,7 +62,9 @@ AliasTables::AliasTables(const Table& table, const Choices& choices, Team& team)
       });
       builder.build({columns.data() + first_[row], columns.data() + at});
     }
-    for (Index at = first_[begin]; at < first_[end] && choices.size() == table.n_states(); ++at) {
+    if (choices.size() != table.n_states()) return;
+    for (Index at = first_[begin], stop = first_[end]; at < stop; ++at) {
+      if (stop - at > 64 && !ends(targets[at + 64])) prefetch(first_.data() + targets[at + 64]);
       if (!ends(targets[at]) && targets[at] < choices.size() && row_of(targets[at]).size() > 0)
         columns[at].next = row_of(targets[at]);
     }
