@@ -101,7 +101,7 @@ class AliasTables {
   static std::uint64_t join(Index high, std::uint32_t low) { return static_cast<std::uint64_t>(high) << 32 | low; }
   static std::uint64_t low_half(std::uint64_t bits) { return bits & 0xffffffff; }
 
-  // Offsets are in bytes. Being volatile, each takes one load, where moving it out of a vector would take several.
+  // Offsets are in bytes. If there are many, `volatile` has each loaded, which is quicker than taking vectors apart.
   template <int n, class Visit>
   void visit_columns(const Count (&offsets)[n], const Visit& visit) const {
     const std::conditional_t<(n > 16), volatile Count, Count>* const stored = offsets;

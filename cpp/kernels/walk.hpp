@@ -18,7 +18,7 @@ struct World {
 struct TooManySteps {};
 
 // Episodes as the columns of the alias tables that they drew.
-struct alignas(128) Draws {  // a thread writes to each
+struct alignas(128) Draws {  // so that threads share no cache line
   // Some steps of an episode, at least one. An episode's pieces come in their order.
   struct Piece {
     Count episode, first_step, first_column, size;
