@@ -63,10 +63,11 @@ AliasTables::AliasTables(const Table& table, const Choices& choices, Team& team)
       builder.build({columns.data() + first_[row], columns.data() + at});
     }
     if (choices.size() != table.n_states()) return;
+    constexpr Index lookahead = 64;
+    const auto has_row = [&](Index target) { return !ends(target) && target < choices.size(); };
     for (Index at = first_[begin], stop = first_[end]; at < stop; ++at) {
-      if (stop - at > 64 && !ends(targets[at + 64])) prefetch(first_.data() + targets[at + 64]);
-      if (!ends(targets[at]) && targets[at] < choices.size() && row_of(targets[at]).size() > 0)
-        columns[at].next = row_of(targets[at]);
+      if (stop - at > lookahead && has_row(targets[at + lookahead])) prefetch(&first_[targets[at + lookahead]]);
+      if (has_row(targets[at]) && row_of(targets[at]).size() > 0) columns[at].next = row_of(targets[at]);
     }
   });
 }

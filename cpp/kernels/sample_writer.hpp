@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "core/dispatch.hpp"
 #include "kernels/sample.hpp"
 
 namespace prl {
@@ -23,8 +24,10 @@ class SampleWriter {
       for (Count slice = next_slice_[part]++; slice < slices; slice = next_slice_[part]++) {
         team.check();
         const Count end = pieces * (slice + 1) / slices;
-        for (Count piece = pieces * slice / slices; piece < end; ++piece)
-          write_piece(draws.pieces[piece], draws.columns);
+        with_wide_vectors([&] {
+          for (Count piece = pieces * slice / slices; piece < end; ++piece)
+            write_piece(draws.pieces[piece], draws.columns);
+        });
       }
     }
   }
