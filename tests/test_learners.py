@@ -205,8 +205,22 @@ def test_a_sample_may_outgrow_what_its_first_episodes_promise():
         assert prl.sample(mdp, episodes=12_000, seed=0, threads=threads).to_frame().equals(expected)
 
 
+@pytest.mark.parametrize(("threads", "n_actions"), [(1, 7), (2, 300), (5, 7)])
+def test_every_step_of_a_large_sample_lands_in_its_place(threads, n_actions):
+    left = np.arange(1, 701)
+    countdown = prl.MDP.from_transitions(left, left % n_actions, left - 1, np.ones(700), left / 4, terminal=[0])
+    steps = prl.sample(countdown, episodes=9000, seed=0, threads=threads).to_frame()
+    lengths = np.bincount(steps["episode"])
+    expected = np.repeat(lengths.cumsum(), lengths) - np.arange(len(steps))
+    assert (len(lengths), lengths.min(), lengths.max()) == (9000, 1, 700)
+    assert np.array_equal(steps["state"], expected)
+    assert np.array_equal(steps["action"], expected % n_actions)
+    assert np.array_equal(steps["reward"], expected / 4)
+    assert np.array_equal(steps["next_state"], expected - 1)
+
+
 def test_a_large_model_with_few_successors_is_sampled_the_same_on_both_backends():
-    mdp, options = prl.worlds.garnet(23_000, 1, 3, 0), {"episodes": 70, "max_steps": 300, "seed": 0}
+    mdp, options = prl.worlds.garnet(23_000, 1, 3, 0), {"episodes": 140, "max_steps": 150, "seed": 0}
     assert prl.sample(mdp, **options).to_frame().equals(reference.sample(mdp, **options).to_frame())
 
 

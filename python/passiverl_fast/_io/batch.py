@@ -198,17 +198,17 @@ class Batch:
             as_written, first = distinct_rows(cells if starts is None else [column[starts] for column in cells])
             # Only the first row of each spelling is trimmed.
             first = first if starts is None else starts[first]
-            ids = [self._ids(name, first) for name in names]
-            if all(
-                a.equals(pl.Series(take_rows(b, first)), check_dtypes=True) for a, b in zip(ids, cells, strict=True)
-            ):
+            spellings = [take_rows(column, first) for column in cells]
+            ids = [self._ids(name, column, first) for name, column in zip(names, spellings, strict=True)]
+            if all(a.equals(pl.Series(b), check_dtypes=True) for a, b in zip(ids, spellings, strict=True)):
                 return starts, as_written
             return starts, distinct_rows(ids)[0][as_written]
 
     def fingerprints(self, names: Sequence[str], rows: Array | Sequence[int]) -> Array:
         """(len(rows), 2) uint64 hashes of these rows' ids, comparable between batches and between like workers."""
         rows = np.asarray(rows, dtype=np.int64)
-        ids = pl.DataFrame({name: self._ids(name, rows).cast(pl.String) for name in names})
+        cells = {name: take_rows(self._columns[name], rows) for name in names}
+        ids = pl.DataFrame({name: self._ids(name, cells[name], rows).cast(pl.String) for name in names})
         return np.column_stack([ids.hash_rows(seed).to_numpy() for seed in (1, 2)])
 
     def numbers(self, name: str) -> Array:
@@ -283,8 +283,8 @@ class Batch:
             is_open_to_reading = time_format is None and numbers.dtype.is_integer()
             return Times((as_compact_dates(numbers, notation) if is_open_to_reading else numbers).to_numpy())
 
-    def _ids(self, name: str, rows: Array) -> pl.Series:
-        column = take_rows(self._columns[name], rows)
+    def _ids(self, name: str, column: Column, rows: Array) -> pl.Series:
+        """`column` holds the cells of these rows."""
         with self._checking(name, rows):
             ids = column if isinstance(column, pl.Series) and column.dtype.is_integer() else composed(as_text(column))
             refuse(ids.is_null(), _MISSING)
