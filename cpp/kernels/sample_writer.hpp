@@ -58,6 +58,7 @@ class SampleWriter {
     }
     for (Count written = 0; written < size; written += block) {
       const Count t = std::min(written, size - block);  // the last block overlaps the one before
+      prefetch_ahead(&columns[t]);
       prefetch_ahead(state + t);
       prefetch_ahead(reward + t);
       prefetch_ahead(reward + t + block / 2);

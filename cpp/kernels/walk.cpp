@@ -1,6 +1,7 @@
 #include "kernels/walk.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "core/dispatch.hpp"
 
@@ -80,13 +81,20 @@ bool Walker::begin(int lane, int round) {
   return true;
 }
 
+// Copies whole cache lines, and cuts off what was too much.
 void Walker::keep_piece(int lane, int stop, Draws& draws) {
   Play& play = plays_[lane];
   const Count first = length(draws.columns), size = stop - play.first_round;
   if (size == 0) return;
   draws.pieces.push_back({play.episode, play.earlier_steps, first, size});
+  draws.columns.resize(first + size + cache_line);
+  const Index* const from = recent_[lane] + play.first_round;
+  Index* const to = draws.columns.data() + first;
+  for (Count i = 0; i < size; i += cache_line) {
+    prefetch_ahead(to + i);
+    std::memcpy(to + i, from + i, cache_line * sizeof(Index));
+  }
   draws.columns.resize(first + size);
-  std::copy_n(recent_[lane] + play.first_round, size, draws.columns.data() + first);
   play.earlier_steps += size;
 }
 
@@ -105,13 +113,10 @@ void Walker::replace(int lane, int round) {
 
 void Walker::take_window(Draws& draws) {
   for (int round = 0; round < window && in_play_ > 0; round += stride) {
-    LaneSet over;
-    with_wide_vectors([&] {
-      over = in_play_ <= 4       ? take_stride<4>(round)
-             : in_play_ <= 16    ? take_stride<16>(round)
-             : in_play_ <= group ? take_stride<group>(round)
-                                 : take_stride<lanes>(round);
-    });
+    const LaneSet over = in_play_ <= 4       ? take_stride<4>(round)
+                         : in_play_ <= 16    ? take_stride<16>(round)
+                         : in_play_ <= group ? take_stride<group>(round)
+                                             : take_stride<lanes>(round);
     // Last lane first, because an idle lane is filled from the end.
     for (int first = lanes - group; first >= 0; first -= group) {
       for (std::uint64_t bits = over[first / group]; bits; bits -= std::bit_floor(bits)) {
@@ -130,14 +135,14 @@ void Walker::take_window(Draws& draws) {
 }
 
 void Walker::play(Count first_episode, Count end_episode, Draws& draws) {
-  draw_starts(first_episode, end_episode);
+  with_wide_vectors([&] { draw_starts(first_episode, end_episode); });
   draws.columns.clear();
   draws.pieces.clear();
   for (;;) {
     while (in_play_ < lanes && begin(in_play_, 0)) ++in_play_;
     if (in_play_ == 0) return;
     const Count kept = length(draws.columns);
-    take_window(draws);
+    with_wide_vectors([&] { take_window(draws); });
     const Count left = allowance_ -= length(draws.columns) - kept;
     if (left < 0) throw TooManySteps{};
     team_.check();

@@ -42,6 +42,7 @@ class Walker {
   // Lanes step in lockstep, a stride at a time. What follows an episode's end within a stride is thrown away.
   // Two groups take turns, so that the rows of one arrive from memory while the other draws.
   static constexpr int group = 64, lanes = 2 * group, stride = 8, window = 512;
+  static constexpr int cache_line = 64 / sizeof(Index);
 
   // A bit for each lane, group by group.
   using LaneSet = std::array<std::uint64_t, lanes / group>;
@@ -73,8 +74,8 @@ class Walker {
   int in_play_ = 0;
   Random random_[lanes];
   AliasTables::Row row_[lanes] = {};
-  int stop_[lanes] = {};              // the round before which the episode is over, as far as is known
-  Index recent_[lanes][window + 16];  // padded, or the lanes would compete for the same cache sets
+  int stop_[lanes] = {};                      // the round before which the episode is over, as far as is known
+  Index recent_[lanes][window + cache_line];  // padded for `keep_piece`, and to spread the lanes over the cache
   Play plays_[lanes] = {};
 };
 
