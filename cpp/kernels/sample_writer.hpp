@@ -53,6 +53,7 @@ class SampleWriter {
     const Count size = length(columns);
     const bool fetches = !moves_.fit_cache();
     if (size < block) {
+      for (Count t = 0; t < size && fetches; ++t) prefetch(outcomes + later[t]);
       for (Count t = 0; t < size; ++t) write_block<1>(outcomes, &columns[t], state + t, reward + t, action + t);
       return;
     }
