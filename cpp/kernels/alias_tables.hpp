@@ -87,8 +87,8 @@ class AliasTables {
   void prefetch_ends(const Row* rows) const {
     Count offsets[2 * n];
     for (int i = 0; i < n; ++i) {
-      offsets[i] = (rows[i].bits >> 32) * sizeof(Column);
-      offsets[n + i] = offsets[i] + (low_half(rows[i].bits) - 1) * sizeof(Column);
+      offsets[i] = rows[i].first() * sizeof(Column);
+      offsets[n + i] = offsets[i] + (rows[i].size() - 1) * sizeof(Column);
     }
     visit_columns(offsets, [](int, const Column* column) { prefetch(column); });
   }
